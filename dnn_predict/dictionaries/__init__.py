@@ -1,0 +1,1 @@
+"""A weight space in, a dictionary U out."""

@@ -1,0 +1,1 @@
+"""Settings and data in, metrics out."""

@@ -1,0 +1,1 @@
+"""Layers whose weights are predicted from a dictionary."""

@@ -1,0 +1,1 @@
+"""Executes runs: one at a time, or as a sweep."""

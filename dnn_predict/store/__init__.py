@@ -1,0 +1,1 @@
+"""Identities, records and the table of finished runs."""
