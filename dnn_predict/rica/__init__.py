@@ -1,0 +1,1 @@
+"""Reconstruction ICA and the classifier on its features, as functions of plain tensors."""
