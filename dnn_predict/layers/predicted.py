@@ -31,10 +31,11 @@ class Predicted(nn.Module):
             raise InputError(f"a dictionary over {self.positions} positions does not fit a fan-in of {self.fan_in}")
         if self.columns > self.units:
             raise InputError(f"{self.columns} columns are more than the layer's {self.units} units")
+        u = u.mT.contiguous().mT  # atom after atom in memory, so that pooling takes all columns as one matrix
         if learn_u:
-            self.u = nn.Parameter(u.contiguous())
+            self.u = nn.Parameter(u)
         else:
-            self.register_buffer("u", u.contiguous())
+            self.register_buffer("u", u)
         self.v = nn.Parameter(u.new_empty(self.units, self.channels, self.atoms))
         self.bias = nn.Parameter(u.new_zeros(self.units)) if bias else None
         self._index_ragged_columns()
@@ -55,7 +56,7 @@ class Predicted(nn.Module):
     @torch.no_grad()
     def initialise(self, std: float) -> None:
         """Draw V so that the formed weights have this root mean square, whatever the scale of U."""
-        spread = self.u.square().sum(2).mean().sqrt()
+        spread = self.u.square().sum(2).mean().sqrt().clamp(min=1e-12)
         self.v.normal_().mul_(std / spread)
 
     def split(self, by_unit: Tensor) -> Tensor:

@@ -1,0 +1,3 @@
+# The inputs' covariance, in every layer.
+name: emp
+kind: emp

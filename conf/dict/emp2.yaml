@@ -1,0 +1,3 @@
+# The covariance of the squared inputs, in every layer.
+name: emp2
+kind: emp2

@@ -1,0 +1,3 @@
+# The ordinary network.
+name: nokernel
+kind: dense

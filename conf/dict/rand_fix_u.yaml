@@ -1,0 +1,3 @@
+# U is fixed and Gaussian.
+name: rand_fix_u
+kind: rand_fix_u

@@ -1,0 +1,56 @@
+"""Which reader serves each `data=` name."""
+
+import dataclasses
+import functools
+import pkgutil
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, field_validator
+
+from dnn_predict.data.dataset import Dataset
+from dnn_predict.errors import InputError
+from dnn_predict.settings.base import Count, Probability, Section
+
+# Each is called with (data_dir, data.path or None), and returns a Dataset.
+READERS = {
+    "mnist": "mnist:load",
+    "mnist_5k": "mnist:load_5k",
+    "cifar10": "cifar10:load",
+    "stl10": "stl10:load",
+    "npz": "npz:load",
+    "timit": "timit:load",
+    "timit_sample": "timit:load_sample",
+}
+
+
+class DataSource(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    name: str
+    path: Path | None = None
+    title: str | None = None  # what figures call the data, in place of the reader's own title
+    limit: Annotated[Count, Field(ge=2)] | None = None
+    validation: Annotated[Probability, Field(gt=0)] = 0.1
+
+    @field_validator("name")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        if name not in READERS:
+            raise ValueError(f"choose from {', '.join(READERS)}")
+        return name
+
+    def identity(self) -> dict[str, Any]:
+        return {key: value for key, value in super().identity().items() if key not in ("path", "title")}
+
+    def load(self, data_dir: Path) -> Dataset:
+        data = _read(self.name, data_dir, self.path and self.path.expanduser())
+        return dataclasses.replace(data, title=self.title) if self.title else data
+
+
+@functools.lru_cache(maxsize=2)  # a worker reads its data once, not once a run
+def _read(name: str, data_dir: Path, path: Path | None) -> Dataset:
+    try:
+        return pkgutil.resolve_name(f"dnn_predict.data.{READERS[name]}")(data_dir, path)
+    except OSError as error:
+        raise InputError(f"cannot read data={name}: {error}") from error

@@ -1,0 +1,103 @@
+"""One layer of a network, with what comes just before and after it."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from dnn_predict.layers.conv import FastConv2d, PredictedConv2d
+from dnn_predict.layers.linear import PredictedLinear
+from dnn_predict.settings.network import MAXOUT_PIECES, BlockPlan
+from dnn_predict.settings.recipe import Recipe
+
+Layer = nn.Linear | FastConv2d | PredictedLinear | PredictedConv2d
+
+
+class Maxout(nn.Module):
+    """The largest of each run of neighbouring features or channels."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.unflatten(1, (-1, MAXOUT_PIECES)).amax(2)
+
+
+# Each unit, and the spread of its initial weights in units of fan_in ** -0.5. None is the output layer.
+UNITS: dict[str | None, tuple[type[nn.Module], float]] = {
+    "sigmoid": (nn.Sigmoid, 2.0),
+    "tanh": (nn.Tanh, 1.0),
+    "relu": (nn.ReLU, 2**0.5),
+    "softplus": (nn.Softplus, 2**0.5),
+    "silu": (nn.SiLU, 2**0.5),
+    "maxout": (Maxout, 1.0),
+    None: (nn.Identity, 1.0),
+}
+
+
+class Block(nn.Module):
+    """Standardise, add noise, apply the layer, max-pool, apply the unit."""
+
+    mean: Tensor | None
+    scale: Tensor | None
+
+    def __init__(
+        self,
+        plan: BlockPlan,
+        u: Tensor | None,
+        unit: str | None,
+        *,
+        mean: Tensor | None = None,
+        scale: Tensor | None = None,
+        dropout: float = 0,
+        noise: float = 0,
+    ) -> None:
+        super().__init__()
+        self.plan, self.dropout, self.noise = plan, dropout, noise
+        self.register_buffer("mean", mean)
+        self.register_buffer("scale", scale)
+        self.layer = _layer(plan, u)
+        activation, self.gain = UNITS[unit]
+        self.unit = activation()
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.standardise(x)
+        if self.training and self.noise:
+            x = x + self.noise * torch.randn_like(x)
+        if self.training and self.dropout:
+            x = x * ((torch.rand(x.shape, device=x.device) >= self.dropout).to(x.dtype) / (1 - self.dropout))
+        x = self.layer(x)
+        if self.plan.convolution and self.plan.convolution.pool > 1:
+            x = F.max_pool2d(x, self.plan.convolution.pool)
+        return self.unit(x)
+
+    def standardise(self, x: Tensor) -> Tensor:
+        """The layer's input: flat unless the layer is a convolution."""
+        if self.scale is not None:
+            x = x.to(self.scale.dtype) * self.scale
+        if self.mean is not None:
+            x = x - self.mean.to(x.dtype)
+        return x if self.plan.convolution else x.flatten(1)
+
+    @torch.no_grad()
+    def initialise(self, recipe: Recipe) -> None:
+        layer = self.layer
+        std = recipe.init_gain * self.gain * self.plan.layer.fan_in**-0.5
+        if recipe.init_uniform:
+            for weights in layer.parameters():
+                weights.uniform_(-recipe.init_uniform, recipe.init_uniform)
+        elif isinstance(layer, PredictedLinear | PredictedConv2d):
+            layer.initialise(std)
+        else:
+            layer.weight.normal_(0, std)
+        assert layer.bias is not None
+        layer.bias.zero_()
+
+
+def _layer(plan: BlockPlan, u: Tensor | None) -> Layer:
+    conv, units, learn_u = plan.convolution, plan.layer.units, plan.layer.kind == "low_rank"
+    if conv is None:
+        fan_in = plan.layer.fan_in
+        return nn.Linear(fan_in, units) if u is None else PredictedLinear(fan_in, units, u, learn_u=learn_u)
+    geometry: dict[str, Any] = {"stride": conv.stride, "padding": conv.padding}
+    if u is None:
+        return FastConv2d(plan.inputs[0], units, conv.size, **geometry)
+    return PredictedConv2d(plan.inputs[0], units, conv.size, u, learn_u=learn_u, **geometry)

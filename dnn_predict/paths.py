@@ -1,0 +1,8 @@
+"""Where the files that ship with the package are: inside it in a wheel, and beside it in a checkout."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+IS_CHECKOUT = not (PACKAGE / "conf").is_dir()
+CONF = PACKAGE.parent / "conf" if IS_CHECKOUT else PACKAGE / "conf"
+PUBLISHED = PACKAGE.parent / "results" / "published" if IS_CHECKOUT else PACKAGE / "published"

@@ -1,0 +1,66 @@
+"""What the settings of every experiment have in common."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import ConfigDict, Field, field_validator
+
+from dnn_predict.data.dataset import Dataset
+from dnn_predict.data.readers import DataSource
+from dnn_predict.settings.base import Count, Fraction, PerLayer, Section, Whole, collapse
+from dnn_predict.settings.dictionary import Dictionary
+
+Split = Literal["validate", "tune", "final"]
+
+
+@dataclass(frozen=True)
+class Cost:
+    bytes: float  # peak memory for tensors, beyond what importing torch takes
+    work: float  # in any unit that is roughly proportional to time within one experiment
+
+
+class Run(Section):
+    """An experiment subclasses this, adding `model` and `train` sections; `train` has a `name` and a `precision`."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    entry: ClassVar[str]  # "module:function", called with (settings, data, context), returning an Outcome
+    method_version: ClassVar[int]  # goes up when a code change moves the experiment's numbers
+
+    experiment: str
+    data: DataSource
+    dictionary: Dictionary = Field(alias="dict")
+    frac: PerLayer[Fraction]
+    columns: PerLayer[Count]
+    seed: Whole = 0
+    # validate: hold out validation data, and report both errors. tune: the same, with the test set unread.
+    # final: train on everything, and report the test error.
+    split: Split = "validate"
+
+    device: str = "auto"
+    threads: Count | None = None
+    data_dir: Path
+    results_dir: Path = Path("results")
+    force: bool = False
+
+    @field_validator("data_dir", "results_dir", mode="before")
+    @classmethod
+    def _expand(cls, path: Any) -> Any:
+        return Path(str(path)).expanduser() if isinstance(path, str | int) else path
+
+    def identity(self) -> dict[str, Any]:
+        decisive = super().identity() | {"seed": self.seed}
+        left_out = ["device", "threads", "data_dir", "results_dir", "force"]
+        if self.dictionary.kinds <= {"dense"}:
+            left_out.append("frac")
+        if self.dictionary.kinds <= {"dense", "low_rank"}:
+            left_out.append("columns")
+        for key in ("frac", "columns"):
+            if isinstance(decisive[key], list):
+                decisive[key] = collapse(decisive[key])
+        return {key: value for key, value in decisive.items() if key not in left_out}
+
+    def check(self, data: Dataset) -> Cost:
+        """Raise InputError unless these settings can run on `data`; otherwise say what the run will take."""
+        raise NotImplementedError

@@ -1,0 +1,50 @@
+"""What an experiment gets from whoever runs it: a device, seeds, checkpoints and a place to report progress."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+
+from dnn_predict.errors import InputError
+from dnn_predict.training.checkpoints import Checkpoints
+
+
+@dataclass
+class Context:
+    seed: int = 0
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    dtype: torch.dtype = torch.float32  # of the matrix products; learned numbers are always float32
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    progress: Callable[[str, int, int], None] = lambda stage, done, total: None
+
+    def seed_for(self, *purpose: object) -> int:
+        """Every draw is seeded by its purpose, so a resumed run needs no saved random state."""
+        return int.from_bytes(hashlib.sha256(repr((self.seed, *purpose)).encode()).digest()[:7])
+
+    def generator(self, *purpose: object) -> torch.Generator:
+        return torch.Generator().manual_seed(self.seed_for(*purpose))
+
+    def autocast(self) -> torch.autocast:
+        if self.dtype == torch.float32:
+            return torch.autocast("cpu", enabled=False)
+        return torch.autocast(self.device.type, self.dtype)
+
+
+def choose_device(name: str) -> torch.device:
+    present = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
+    if name == "auto":
+        return torch.device(next(kind for kind, count in present.items() if count))
+    kind, _, index = name.partition(":")
+    if not (index or "0").isdecimal() or int(index or 0) >= present.get(kind, 0):
+        found = [f"cuda:{gpu}" for gpu in range(present["cuda"])] + ["mps"] * present["mps"]
+        raise InputError(f"device={name} is not on this machine; choose from {', '.join(['auto', 'cpu', *found])}")
+    return torch.device(kind, int(index)) if index and kind == "cuda" else torch.device(kind)
+
+
+def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """`auto` is bfloat16 on a CPU that multiplies it natively. Elsewhere it would be emulated, or is unmeasured."""
+    if precision == "auto":
+        native = device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+        return torch.bfloat16 if native else torch.float32
+    return getattr(torch, precision)

@@ -1,0 +1,93 @@
+"""The one training loop, for pre-training and fine-tuning alike."""
+
+import logging
+import math
+import time
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from dnn_predict.errors import DivergedError
+from dnn_predict.layers.counts import unit_weights
+from dnn_predict.settings.recipe import Descent
+from dnn_predict.training.context import Context
+from dnn_predict.training.regularisers import cap_norms, perturbed
+from dnn_predict.training.state import TrainingState
+from dnn_predict.training.stopping import History, best_epoch, learning_rate, rule_fires
+
+log = logging.getLogger(__name__)
+
+# A run that ends with a loss this many times its first batch's has blown up, even if the loss is finite.
+BLOW_UP = 10
+
+
+class Task(Protocol):
+    @property
+    def model(self) -> nn.Module: ...
+
+    def __len__(self) -> int:
+        """The number of training examples."""
+
+    def loss(self, rows: Tensor) -> Tensor: ...
+
+    def validate(self) -> dict[str, float]:
+        """Measurements for the history; early stopping reads `val_error`."""
+
+
+def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
+    """Train `task.model` in place, from the stage's checkpoint if there is one."""
+    model, stop = task.model, descent.stop
+    state = TrainingState(model, descent)
+    state.restore(context.checkpoints, stage)
+    weights = unit_weights(model)
+    per_epoch = math.ceil(len(task) / descent.batch_size)
+    steps = descent.epochs * per_epoch
+
+    while (epoch := len(state.history)) < state.last_epoch:
+        started = time.perf_counter()
+        before = nn.utils.parameters_to_vector(model.parameters()).detach() if stop.min_change else None
+        torch.manual_seed(context.seed_for(stage, epoch))
+        batches = torch.randperm(len(task)).to(context.device).split(descent.batch_size)
+        losses = []
+        model.train()
+        for step, rows in enumerate(batches, epoch * per_epoch):
+            rate = state.cooldown_lr or learning_rate(descent, step, steps)
+            for group in state.optimiser.param_groups:
+                group["lr"] = rate
+            with perturbed(weights, descent.noise.weights):
+                with context.autocast():
+                    loss = task.loss(rows)
+                loss.backward()
+            state.optimiser.step()
+            state.optimiser.zero_grad()
+            if descent.max_norm:
+                cap_norms(weights, descent.max_norm)
+            losses.append(loss.detach())
+            context.progress(stage, step + 1, state.last_epoch * per_epoch)
+
+        entry = {"loss": torch.stack(losses).mean().item(), "lr": rate}
+        if epoch == 0:
+            entry["first_loss"] = losses[0].item()
+        if not (math.isfinite(entry["loss"]) and all(weight.isfinite().all() for weight in weights)):
+            raise DivergedError(f"{stage} diverged in epoch {epoch + 1}: its numbers are not finite. Lower the rate.")
+        if before is not None:
+            entry["weight_change"] = (nn.utils.parameters_to_vector(model.parameters()) - before).abs().max().item()
+        model.eval()
+        entry |= task.validate() | {"seconds": time.perf_counter() - started}
+        state.history.append(entry)
+        log.info("%s, epoch %d: %s", stage, epoch + 1, entry)
+
+        if stop.patience and best_epoch(state.history) == epoch:
+            state.keep_best()
+        if state.cooldown_lr is None and rule_fires(state.history, stop):
+            state.restore_best()
+            state.last_epoch, state.cooldown_lr = epoch + 1 + stop.cooldown, rate * stop.cooldown_rate
+        state.save(context.checkpoints, stage)
+
+    first, last = state.history[0]["first_loss"], state.history[-1]["loss"]
+    if last > BLOW_UP * max(first, 1):
+        raise DivergedError(f"{stage} diverged: its loss rose from {first:.3g} to {last:.3g}. Lower the rate.")
+    state.restore_best()
+    model.eval()
+    return state.history
