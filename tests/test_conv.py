@@ -193,3 +193,7 @@ def test_cost_rule_picks_the_path_measured_to_be_fastest(channels, units, kernel
     x = torch.empty(batch, channels, side, side, requires_grad=channels > 3)
     with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
         assert predicted(channels, units, kernel, atoms).path(x) == path
+
+
+def test_cost_rule_avoids_a_filter_spectrum_of_gigabytes():
+    assert predicted(128, 128, 11, 121).path(torch.empty(1, 128, 128, 128).expand(64, -1, -1, -1)) == "direct"

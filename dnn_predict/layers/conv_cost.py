@@ -32,6 +32,7 @@ PRICES = {
 CALL_PRICE = 1e8  # of one more operation and its gradient
 SMALL_PRODUCT_PRICE = 2e5  # of each matrix in a batched product
 VECTOR_LANES = 16
+LARGEST_FILTER_SPECTRUM = 2**25  # entries; it grows with the area of the maps, and cannot be split like a batch
 REQUIRED_SAVING = 0.1  # the estimates are rough, so close calls go to F.conv2d
 
 
@@ -50,27 +51,31 @@ def cheapest_path(geometry: Geometry, dtype: torch.dtype, input_grad: bool, pool
     return min(costs, key=costs.__getitem__)
 
 
-def _map_entries(geometry: Geometry) -> int:
-    inputs = geometry.batch * geometry.rows.size * geometry.columns.size * geometry.in_channels
-    return inputs + geometry.windows * geometry.out_channels
+def _entries_moved(geometry: Geometry, kernel_size: int) -> int:
+    """The input and output maps, and the filters, which are reordered for each pass and back."""
+    maps = geometry.pixels * geometry.in_channels + geometry.windows * geometry.out_channels
+    return maps + 4 * geometry.channel_pairs * kernel_size
 
 
 def _direct_cost(geometry: Geometry, prices: Prices, passes: int) -> float:
     kernels = geometry.channel_pairs + geometry.out_channels  # a filter's overhead is about one more channel
     products = passes * geometry.windows * geometry.taps * kernels
-    moved = _map_entries(geometry) + 4 * geometry.taps * kernels  # filters are reordered for each pass
-    return prices.convolution * products + prices.memory * moved + CALL_PRICE
+    return prices.convolution * products + prices.memory * _entries_moved(geometry, geometry.taps) + CALL_PRICE
 
 
 def _pooled_cost(geometry: Geometry, prices: Prices, atoms: int) -> float:
-    lanes = geometry.windows * geometry.in_channels * VECTOR_LANES * math.ceil(atoms / VECTOR_LANES)
-    products = lanes * geometry.taps + 2 * geometry.windows * geometry.channel_pairs * atoms
-    return prices.convolution * products + prices.memory * (_map_entries(geometry) + lanes / 2) + 2 * CALL_PRICE
+    lanes = geometry.in_channels * VECTOR_LANES * math.ceil(atoms / VECTOR_LANES)
+    pooling = 2 * lanes * geometry.taps  # forward only, but at half speed with one channel to a group
+    products = geometry.windows * (pooling + 2 * geometry.channel_pairs * atoms)
+    moved = _entries_moved(geometry, atoms) + geometry.pixels * lanes / 2
+    return prices.convolution * products + prices.memory * moved + 2 * CALL_PRICE
 
 
 def _spectral_cost(geometry: Geometry, prices: Prices, passes: int) -> float:
     rows, columns, batch, in_channels, out_channels, groups = geometry
     planes, kernels = spectral.planes(geometry), geometry.channel_pairs
+    if planes * kernels > LARGEST_FILTER_SPECTRUM:
+        return math.inf
 
     def transform(height: int, width: int) -> int:
         return (spectral.period(rows) * height + 2 * planes) * width
@@ -81,5 +86,5 @@ def _spectral_cost(geometry: Geometry, prices: Prices, passes: int) -> float:
         + 2 * batch * out_channels * transform(rows.outputs, columns.outputs)
         + 2 * kernels * transform(rows.taps, columns.taps)
     )
-    moved = planes * (batch * (in_channels + out_channels) + kernels) + _map_entries(geometry)
+    moved = planes * (batch * (in_channels + out_channels) + kernels) + _entries_moved(geometry, geometry.taps)
     return prices.product * products + prices.memory * moved + SMALL_PRODUCT_PRICE * planes * groups + 3 * CALL_PRICE

@@ -49,6 +49,11 @@ class Geometry(NamedTuple):
         return self.in_channels // self.groups * self.out_channels
 
     @property
+    def pixels(self) -> int:
+        """Input positions in the whole batch."""
+        return self.batch * self.rows.size * self.columns.size
+
+    @property
     def windows(self) -> int:
         """Output positions in the whole batch."""
         return self.batch * self.rows.outputs * self.columns.outputs

@@ -62,7 +62,7 @@ class _Transform:
         self.down = (gain * torch.stack([phase.cos(), phase.sin()], 1)).flatten(0, 1).to(dtype)
         phase = math.tau / width * grid(range(width)).outer(grid(columns))
         phase = (phase[:, None] - math.tau / PROJECTIONS * grid(range(PROJECTIONS))[:, None]).flatten(0, 1)
-        self.across = torch.cat([phase.cos(), -phase.sin()], 1).to(dtype).repeat(height // 2, 1, 1)
+        self.across = torch.cat([phase.cos(), -phase.sin()], 1).to(dtype).expand(height // 2, -1, -1)
 
     def analyse(self, values: Tensor) -> Tensor:
         """`(rows, columns, ...)` to `(planes, ...)`."""
