@@ -1,0 +1,2 @@
+hidden: [1024, 1024]
+unit: sigmoid

@@ -1,0 +1,38 @@
+"""TIMIT's 61 phones, the three states of each, and the 39 classes in which they are scored."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.int64]
+
+# Lee and Hon's classes. Each is named by its first phone, and silence takes in the stops' closures.
+_CLASSES = (
+    "h# pau epi bcl dcl gcl kcl pcl tcl, aa ao, ah ax ax-h, er axr, hh hv, ih ix, l el, m em, n en nx, ng eng, sh zh,"
+    "uw ux, ae, aw, ay, b, ch, d, dh, dx, eh, ey, f, g, iy, jh, k, ow, oy, p, r, s, t, th, uh, v, w, y, z"
+)
+_CLASS_OF = {phone: members.split()[0] for members in _CLASSES.split(",") for phone in members.split()}
+
+PHONES = tuple(sorted([*_CLASS_OF, "q"]))
+PHONE_INDEX = {phone: index for index, phone in enumerate(PHONES)}
+STATES_PER_PHONE = 3
+STATES = len(PHONES) * STATES_PER_PHONE
+
+_FOLDED = np.array([PHONE_INDEX[_CLASS_OF.get(phone, phone)] for phone in PHONES])
+
+
+def fold(phones: Indices) -> Indices:
+    """Replace each phone by the one that names its class, and drop the glottal stop, which is not scored."""
+    return _FOLDED[phones[phones != PHONE_INDEX["q"]]]
+
+
+def state_labels(phones: Indices, frame_counts: Indices) -> Indices:
+    """Split each phone's frames evenly among its states, in order. Under three frames, the last states get none."""
+    segment = np.repeat(np.arange(len(phones)), frame_counts)
+    frames_before = np.arange(len(segment)) - (np.cumsum(frame_counts) - frame_counts)[segment]
+    return phones[segment] * STATES_PER_PHONE + frames_before * STATES_PER_PHONE // frame_counts[segment]
+
+
+def phones_of_path(states: Indices) -> Indices:
+    """The phones that a path spells: one begins wherever the path moves into a first state."""
+    begins = (states % STATES_PER_PHONE == 0) & (np.diff(states, prepend=-1) != 0)
+    return states[begins] // STATES_PER_PHONE
