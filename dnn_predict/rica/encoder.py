@@ -1,28 +1,14 @@
 """Images to pooled features, in blocks small enough that the filter responses never leave the cache."""
 
-import math
-from itertools import product
-
 import torch
 from torch import Tensor
 
-from dnn_predict.errors import InputError
 from dnn_predict.rica.patches import Whitening, normalise, windows
+from dnn_predict.rica.quadrants import quadrants
 
 BLOCK_RESPONSES = 1 << 20
 BLOCK_RESPONSES_OFF_CPU = 1 << 27  # an accelerator needs few, large launches
 SAME_WIDTH_INTEGER = {2: torch.int16, 4: torch.int32, 8: torch.int64}
-
-
-def halves(pixels: int, size: int, stride: int) -> tuple[slice, slice]:
-    """The first and second half of the patch positions along a side; an odd one out goes to the first."""
-    positions = (pixels - size) // stride + 1
-    if positions < 2:
-        raise InputError(
-            f"patches of {size} pixels at stride {stride} do not fit twice into a side of {pixels}, as quadrants need"
-        )
-    middle = math.ceil(positions / 2)
-    return slice(middle), slice(middle, None)
 
 
 def _rectified_sum(responses: Tensor) -> Tensor:
@@ -49,11 +35,10 @@ class Encoder:
     @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
         """`(images, channels, height, width)` on the 0-255 scale to `(images, 4 quadrants * 2 signs * features)`."""
-        quadrants = list(product(*(halves(side, self.size, self.stride) for side in images.shape[2:])))
         images = images.to(self.filters.device, torch.float32).contiguous(memory_format=torch.channels_last)
         every = windows(images, self.size, self.stride).permute(0, 1, 2, 4, 5, 3)
         pooled = images.new_empty(len(images), 4, 2, self.features)
-        for quadrant, (rows, columns) in enumerate(quadrants):
+        for quadrant, (rows, columns) in enumerate(quadrants(images.shape[2:], self.size, self.stride)):
             self._pool(every[:, rows, columns], pooled[:, quadrant])
         return pooled.flatten(1)
 

@@ -1,6 +1,6 @@
 """Fit a module's filters to the RICA objective with L-BFGS."""
 
-import math
+import logging
 from collections.abc import Iterator
 
 import torch
@@ -9,40 +9,46 @@ from torch import Tensor, nn
 from dnn_predict.errors import DivergedError
 from dnn_predict.rica.objective import Objective
 
+log = logging.getLogger(__name__)
+
 ITERATIONS_PER_ROUND = 10
 MEMORY = 20
 
 
-def descend(bank: nn.Module, objective: Objective, tolerance: float) -> Iterator[float]:
+def descend(bank: nn.Module, objective: Objective, tolerance: float, iterations: int) -> Iterator[float]:
     """Train the parameters behind `bank.weight`, and yield the objective after each round of iterations.
 
-    It ends when a round lowers the objective by less than `tolerance` of its value.
+    It ends when a round lowers the objective by less than `tolerance` of its value, or after `iterations`.
     """
+    for parameter in bank.parameters():
+        parameter.data = parameter.data.contiguous()  # L-BFGS takes flat views of the gradients
     optimiser = torch.optim.LBFGS(
         bank.parameters(),
-        max_iter=ITERATIONS_PER_ROUND,
         max_eval=2 * ITERATIONS_PER_ROUND,
         history_size=MEMORY,
         line_search_fn="strong_wolfe",
     )
-    lowest = math.inf
+    values: list[float] = []
 
     def evaluate() -> Tensor:
-        nonlocal lowest
         optimiser.zero_grad()
         weight = bank.weight
         assert isinstance(weight, Tensor)
         value = objective(weight)
         if not value.isfinite():
             raise DivergedError("the RICA objective is not finite")
-        lowest = min(lowest, value.item())
+        values.append(value.item())
         # Summed over filters, not averaged: L-BFGS has absolute thresholds, which small gradients would trip.
         total = value * len(weight)
         total.backward()
         return total.detach()
 
-    while True:
-        before = optimiser.step(evaluate).item() / len(bank.weight)
-        yield lowest
-        if before - lowest < tolerance * before:
+    for done in range(0, iterations, ITERATIONS_PER_ROUND):
+        optimiser.param_groups[0]["max_iter"] = min(ITERATIONS_PER_ROUND, iterations - done)
+        values.clear()
+        optimiser.step(evaluate)
+        before, after = values[0], min(values)
+        yield after
+        if before - after <= tolerance * before:
             return
+    log.warning("RICA stopped after %d iterations, short of its tolerance of %g", iterations, tolerance)

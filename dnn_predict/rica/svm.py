@@ -12,6 +12,7 @@ VARIANCE_FLOOR = 0.01
 PRECONDITIONER_RANK = 512
 PRECONDITIONER_EXAMPLES = 4096
 LINE_SEARCH_STEPS = 4
+MAX_STEPS = 2000
 
 
 def feature_scale(features: Tensor) -> tuple[Tensor, Tensor]:
@@ -33,7 +34,7 @@ def principal_axes(features: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Svm:
-    """For each class, the minimum of `(‖w‖² + b²) / 2 + c * mean(max(0, 1 - y (w·x + b))²)`, with `y` of ±1."""
+    """For each class, the minimum of `(‖w‖² + b²) / 2 + c * sum(max(0, 1 - y (w·x + b))²)`, with `y` of ±1."""
 
     def __init__(self, features: int, classes: int, device: torch.device) -> None:
         self.weight = torch.zeros(classes, features + 1, device=device)  # the last column is the bias
@@ -41,26 +42,31 @@ class Svm:
     def predict(self, features: Tensor) -> Tensor:
         return _scores(self.weight, features).argmax(0)
 
+    def absorb_scale(self, mean: Tensor, spread: Tensor) -> None:
+        """Turn a fit to `(x - mean) / spread` into the same classifier of `x`."""
+        self.weight[:, :-1] /= spread
+        self.weight[:, -1] -= self.weight[:, :-1] @ mean
+
     def descend(self, features: Tensor, labels: Tensor, c: float, tolerance: float) -> Iterator[float]:
         """Take preconditioned conjugate-gradient steps, until every class is within `tolerance` of its minimum.
 
         The objective is 1-strongly convex, so it exceeds its minimum by at most half its squared gradient. That
         bound, as a fraction of the objective and for the worst class, is yielded before each step.
         """
+        if not features.sum().isfinite():
+            raise DivergedError("the SVM's features are not finite")
         signs = 2.0 * F.one_hot(labels, len(self.weight)).T.contiguous() - 1
-        stiffness = 2 * c / len(features)
+        stiffness = 2 * c
         moments, axes = principal_axes(features)
         slack = 1 - signs * _scores(self.weight, features)
         direction, last_gradient = torch.zeros_like(self.weight), torch.zeros_like(self.weight)
         last_alignment = torch.ones_like(self.weight[:, :1])
-        while True:
+        for _ in range(MAX_STEPS):
             violation = slack.relu()
             pull = stiffness * signs * violation
             gradient = self.weight - torch.cat([pull @ features, pull.sum(1, keepdim=True)], 1)
             doubled_objective = _dot(self.weight, self.weight) + stiffness * _dot(violation, violation)
             gap = (_dot(gradient, gradient) / doubled_objective).max()
-            if not gap.isfinite():
-                raise DivergedError("the SVM's objective is not finite")
             yield gap.item()
             if gap <= tolerance:
                 return
@@ -73,6 +79,7 @@ class Svm:
             step = _line_search(self.weight, direction, slack, relief, stiffness)
             self.weight += step * direction
             slack -= step * relief
+        raise DivergedError(f"the SVM is not within {tolerance:g} of its minimum after {MAX_STEPS} steps; lower its C")
 
 
 def _scores(weight: Tensor, features: Tensor) -> Tensor:

@@ -1,0 +1,2 @@
+features: 200
+size: 6

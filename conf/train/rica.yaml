@@ -1,0 +1,4 @@
+# docs/rica.md says how the defaults were chosen. Without aids.spacing the length scale is one pixel, as in the paper.
+name: rica
+aids:
+  solve: true

@@ -1,0 +1,222 @@
+"""RICA's patches, objective, encoder and SVM, each against its plain formula or an independent solver."""
+
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.svm import LinearSVC
+
+from dnn_predict.errors import DivergedError, InputError
+from dnn_predict.layers.predicted import Predicted
+from dnn_predict.rica.encoder import Encoder
+from dnn_predict.rica.objective import SMOOTHING, Objective
+from dnn_predict.rica.patches import EIGENVALUE_FLOOR, Whitening, normalise, sample_patches
+from dnn_predict.rica.reference import plain_encode
+from dnn_predict.rica.solver import descend
+from dnn_predict.rica.svm import VARIANCE_FLOOR, Svm, feature_scale
+
+quick = settings(max_examples=20, deadline=None, derandomize=True, database=None)
+seeds = st.integers(0, 2**16)
+
+
+def seeded(seed=0):
+    return torch.Generator().manual_seed(seed)
+
+
+def random_images(generator, *shape):
+    return torch.randint(256, shape, generator=generator, dtype=torch.uint8)
+
+
+def relative_error(actual, expected):
+    return ((actual - expected).norm() / expected.norm()).item()
+
+
+def test_sampled_patches_are_the_images_patches_and_reach_every_position():
+    images = random_images(seeded(), 2, 3, 5, 6)
+    every = F.unfold(images.float(), 3).mT.flatten(0, 1)
+    assert torch.equal(sample_patches(images, 3, 500, seeded()).unique(dim=0), every.unique(dim=0))
+
+
+@quick
+@given(seeds)
+def test_whitening_is_symmetric_and_shrinks_each_variance_by_its_floor(seed):
+    patches = sample_patches(random_images(seeded(seed), 4, 2, 8, 8).cumsum(3) // 8, 3, 400, seeded(seed))
+    whitening = Whitening.fit(patches)
+    before = torch.linalg.eigvalsh(normalise(patches).T.cov())
+    after = torch.linalg.eigvalsh(whitening(patches).T.cov())
+    torch.testing.assert_close(after, before / (before + EIGENVALUE_FLOOR), atol=1e-4, rtol=0)
+    torch.testing.assert_close(whitening.matrix, whitening.matrix.T)
+    assert whitening(patches).mean(0).abs().max() < 1e-4
+
+
+def test_blank_images_are_refused():
+    with pytest.raises(InputError, match="every sampled patch is the same"):
+        Whitening.fit(torch.full((50, 12), 7.0))
+
+
+def direct_objective(weight, patches, sparsity):
+    filters = weight / (patches @ weight.T).square().mean(0).sqrt()[:, None]
+    responses = patches @ filters.T
+    rebuilt = responses @ filters
+    gain = (rebuilt * patches).sum() / rebuilt.square().sum()
+    reconstruction = (gain * rebuilt - patches).square().sum() / patches.square().sum()
+    return reconstruction + sparsity * (responses.square() + SMOOTHING).sqrt().mean()
+
+
+def value_and_gradient(function, weight):
+    weight = weight.clone().requires_grad_()
+    value = function(weight)
+    return value, torch.autograd.grad(value, weight)[0]
+
+
+@quick
+@given(seeds, st.integers(1, 12), st.integers(2, 8), st.integers(20, 700), st.floats(0, 5))
+def test_objective_and_gradient_match_the_direct_formula(seed, features, inputs, count, sparsity):
+    generator = seeded(seed)
+    patches = torch.randn(count, inputs, generator=generator).double().cumsum(1)
+    weight = torch.randn(features, inputs, generator=generator).double()
+    with patch("dnn_predict.rica.objective.BLOCK_RESPONSES", 1):
+        actual = value_and_gradient(Objective(patches, sparsity, torch.float64), weight)
+    torch.testing.assert_close(actual, value_and_gradient(lambda w: direct_objective(w, patches, sparsity), weight))
+
+
+def test_bfloat16_objective_stays_close():
+    patches, weight = torch.randn(3000, 12, generator=seeded()) ** 3, torch.randn(20, 12, generator=seeded(1))
+    value, gradient = value_and_gradient(Objective(patches, 3.0, torch.bfloat16), weight)
+    exact_value, exact_gradient = value_and_gradient(lambda w: direct_objective(w, patches, 3.0), weight)
+    assert relative_error(value, exact_value) < 2e-3
+    assert relative_error(gradient, exact_gradient) < 3e-2
+
+
+def test_repeating_the_filters_leaves_the_objective_unchanged():
+    objective = Objective(torch.randn(200, 6, generator=seeded()), 0.5)
+    weight = torch.randn(4, 6, generator=seeded(1))
+    torch.testing.assert_close(objective(weight.repeat(5, 1)), objective(weight))
+
+
+@pytest.mark.parametrize("predicted", [False, True])
+def test_rica_recovers_sparse_sources(predicted):
+    torch.manual_seed(0)
+    sources = torch.distributions.Laplace(0.0, 0.5**0.5).sample((4000, 6))
+    mixing = torch.linalg.qr(torch.randn(10, 6)).Q
+    bank = Predicted((6, 10), (mixing @ (torch.eye(6) + 0.2 * torch.randn(6, 6)))[None], bias=False)
+    if not predicted:
+        bank = torch.nn.Linear(10, 6, bias=False)
+    patches = sources @ mixing.T
+
+    def worst_match():
+        both = torch.cat([sources, patches @ bank.weight.detach().T], 1)
+        return both.T.corrcoef()[:6, 6:].abs().amax(1).min()
+
+    assert worst_match() < 0.8
+    history = list(descend(bank, Objective(patches, 1.0), 1e-5, 500))
+    assert len(history) < 50
+    assert worst_match() > 0.99
+
+
+def test_a_non_finite_objective_is_not_a_result():
+    with pytest.raises(DivergedError, match="RICA"):
+        next(descend(torch.nn.Linear(3, 2, bias=False), Objective(torch.zeros(5, 3), 1.0), 1e-3, 10))
+
+
+def encoding_case(seed, channels, height, width, size):
+    generator = seeded(seed)
+    images = random_images(generator, 5, channels, height, width)
+    images[0] = 250 + images[0] // 64  # bright and almost flat: the hard case for rounding
+    whitening = Whitening.fit(sample_patches(images, size, 300, generator))
+    return images, torch.randn(7, channels, size, size, generator=generator) / size, whitening
+
+
+@quick
+@given(
+    seeds,
+    st.tuples(st.integers(1, 3), st.integers(7, 12), st.integers(7, 12), st.integers(2, 4)),
+    st.integers(1, 3),
+    st.floats(0, 1),
+    st.sampled_from([1, 1000, 10**6]),
+)
+def test_encoder_matches_the_plain_pipeline(seed, shape, stride, threshold, block):
+    images, filters, whitening = encoding_case(seed, *shape)
+    with patch("dnn_predict.rica.encoder.BLOCK_RESPONSES", block):
+        actual = Encoder(filters, whitening, threshold, stride)(images)
+    expected = plain_encode(images, filters, whitening, threshold, stride)
+    torch.testing.assert_close(actual, expected, atol=2e-3, rtol=1e-4)
+
+
+def test_bfloat16_encoder_stays_close_on_every_image():
+    images, filters, whitening = encoding_case(0, 3, 32, 32, 6)
+    actual = Encoder(filters, whitening, 0.5, 1, torch.bfloat16)(images)
+    for ours, plain in zip(actual, plain_encode(images, filters, whitening, 0.5, 1), strict=True):
+        assert relative_error(ours, plain) < 5e-3
+
+
+def test_patches_that_do_not_fit_are_refused():
+    images, filters, whitening = encoding_case(0, 1, 8, 8, 4)
+    with pytest.raises(InputError, match="9x9 patch does not fit images of 8x8"):
+        sample_patches(images, 9, 10, seeded())
+    with pytest.raises(InputError, match="stride 5"):
+        Encoder(filters, whitening, 0.5, 5)(images)
+
+
+def test_feature_scale_is_the_mean_and_floored_deviation():
+    features = 1000 + torch.randn(600, 4, generator=seeded()) * torch.tensor([0, 0.1, 1, 10])
+    mean, spread = feature_scale(features)
+    torch.testing.assert_close(mean, features.mean(0))
+    torch.testing.assert_close(spread, (features.var(0, correction=0) + VARIANCE_FLOOR).sqrt())
+
+
+def svm_case(seed, count, width, classes):
+    generator = seeded(seed)
+    labels = torch.arange(count) % classes
+    centres = torch.randn(classes, width, generator=generator)
+    return (centres[labels] + torch.randn(count, width, generator=generator)).cumsum(1) / width**0.5, labels
+
+
+def svm_objectives(weight, features, labels, c):
+    signs = 2 * F.one_hot(labels).T - 1
+    scores = weight.double() @ F.pad(features, (0, 1), value=1).double().T
+    return weight.double().square().sum(1) / 2 + c * (1 - signs * scores).relu().square().sum(1)
+
+
+@quick
+@given(seeds, st.integers(10, 150), st.integers(1, 40), st.integers(3, 5), st.sampled_from([0.003, 0.1, 1]))
+def test_svm_matches_scikit_learn_and_its_bound_holds(seed, count, width, classes, c):
+    features, labels = svm_case(seed, count, width, classes)
+    oracle = LinearSVC(C=c, dual=False, tol=1e-10, max_iter=10**4).fit(features.double().numpy(), labels)
+    best = torch.from_numpy(np.column_stack([oracle.coef_, oracle.intercept_]))
+    minimum = svm_objectives(best, features, labels, c)
+    svm = Svm(width, classes, features.device)
+    with patch("dnn_predict.rica.svm.PRECONDITIONER_RANK", 8):
+        for bound in svm.descend(features, labels, c, 1e-8):
+            assert (1 - minimum / svm_objectives(svm.weight, features, labels, c)).max() <= bound + 1e-6
+    assert bound <= 1e-8
+    torch.testing.assert_close(svm.weight.double(), best, atol=2e-3, rtol=0)
+    assert (svm.predict(features).numpy() == oracle.predict(features.numpy())).mean() > 0.98
+
+
+def test_the_preconditioner_saves_most_of_the_steps():
+    features, labels = svm_case(0, 600, 100, 3)
+    features += 2 * torch.randn(600, 20, generator=seeded(1)) @ torch.randn(20, 100, generator=seeded(2)).cumsum(0)
+
+    def steps(rank):
+        with patch("dnn_predict.rica.svm.PRECONDITIONER_RANK", rank):
+            return len(list(Svm(100, 3, features.device).descend(features, labels, 0.002, 1e-4)))
+
+    assert steps(50) < steps(1) / 2
+
+
+def test_non_finite_features_are_not_a_result():
+    features, labels = svm_case(0, 20, 3, 3)
+    features[4, 1] = torch.nan
+    with pytest.raises(DivergedError, match="SVM"):
+        next(Svm(3, 3, features.device).descend(features, labels, 1.0, 1e-3))
+
+
+def test_an_svm_that_runs_out_of_steps_is_not_a_result():
+    features, labels = svm_case(0, 50, 10, 3)
+    with patch("dnn_predict.rica.svm.MAX_STEPS", 2), pytest.raises(DivergedError, match="after 2 steps"):
+        list(Svm(10, 3, features.device).descend(features, labels, 1.0, 1e-8))
