@@ -47,7 +47,7 @@ def _parser() -> OverridesParser:
 @functools.lru_cache(maxsize=4096)
 def parse_override(text: str) -> Override:
     try:
-        override = _parser().parse_override(text)
+        override = _parser().parse_overrides([text])[0]
     except HydraException:
         raise InputError(
             f"cannot read '{text}': write key=value, and quote a value that holds brackets or commas: \"key='a, b'\""

@@ -22,7 +22,9 @@ RECONSTRUCTIONS_KEPT = 12
 def run(settings: NetworkRun, data: Labelled, context: Context) -> Outcome:
     def on_device(x: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(x).to(context.device)
-        return tensor.contiguous(memory_format=torch.channels_last) if x.ndim == 4 and settings.model.filters else tensor
+        return (
+            tensor.contiguous(memory_format=torch.channels_last) if x.ndim == 4 and settings.model.filters else tensor
+        )
 
     def examples(rows: np.ndarray) -> Examples:
         return Examples(on_device(data.x_train[rows]), on_device(data.y_train[rows]))

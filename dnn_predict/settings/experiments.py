@@ -20,13 +20,12 @@ PIPELINES = {
 
 def parse(values: Mapping[str, Any]) -> Run:
     """`values` is a composed configuration; its `pipeline` key picks the settings class."""
-    values = dict(values)
-    pipeline = values.pop("pipeline", None)
+    pipeline = values.get("pipeline")
     if pipeline not in PIPELINES:
         raise InputError(f"pipeline={pipeline}: choose from {', '.join(PIPELINES)}")
     schema: type[Run] = pkgutil.resolve_name(PIPELINES[pipeline])
     try:
-        return schema.model_validate(values)
+        return schema.model_validate(dict(values))
     except ValidationError as error:
         raise InputError(_explain(error, schema, values.get("experiment"))) from None
 

@@ -29,6 +29,7 @@ class Run(Section):
     method_version: ClassVar[int]  # goes up when a code change moves the experiment's numbers
 
     experiment: str
+    pipeline: str
     data: DataSource
     dictionary: Dictionary = Field(alias="dict")
     frac: PerLayer[Fraction]

@@ -11,7 +11,7 @@ from dnn_predict.dictionaries.build import build_dictionary
 from dnn_predict.dictionaries.space import WeightSpace
 from dnn_predict.models.block import Block
 from dnn_predict.models.network import Network
-from dnn_predict.settings.dictionaryionary import plan_layer
+from dnn_predict.settings.dictionary import plan_layer
 from dnn_predict.settings.network import BlockPlan, NetworkRun
 from dnn_predict.training.autoencoder import Autoencoder, pretrain
 from dnn_predict.training.context import Context
@@ -64,7 +64,9 @@ def _block(settings: NetworkRun, plan: BlockPlan, depth: int, hidden: bool, samp
     dropout = recipe.input_dropout if first else recipe.dropout
     noise = recipe.noise.inputs if first else recipe.noise.activations
     torch.manual_seed(context.seed_for("weights", depth))
-    block = Block(plan, u, settings.model.unit if hidden else None, mean=mean, scale=scale, dropout=dropout, noise=noise)
+    block = Block(
+        plan, u, settings.model.unit if hidden else None, mean=mean, scale=scale, dropout=dropout, noise=noise
+    )
     block.initialise(recipe)
     return block.to(context.device)
 

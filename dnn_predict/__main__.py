@@ -1,0 +1,5 @@
+import sys
+
+from dnn_predict.cli import main
+
+sys.exit(main())

@@ -1,0 +1,38 @@
+"""`dnnp results`."""
+
+import logging
+from pathlib import Path
+
+from dnn_predict.errors import InputError
+from dnn_predict.store.ensemble import ensemble_error
+from dnn_predict.store.records import own_runs, published_runs
+from dnn_predict.store.table import as_csv, best_by_validation, by_setting, for_terminal, table
+
+log = logging.getLogger(__name__)
+
+
+def main(words: list[str], csv: bool, mean: bool, best: bool, ensemble: bool, published: bool) -> None:
+    results_dir = Path("results")
+    for word in words:
+        key, _, value = word.partition("=")
+        if key != "results_dir" or not value:
+            raise InputError(f"'{word}': dnnp results takes only results_dir=DIR")
+        results_dir = Path(value.strip("'\"")).expanduser()
+        if not results_dir.is_dir():
+            raise InputError(f"results_dir={results_dir} is not a folder")
+    stored = {run.record.run_id: run for run in (published_runs if published else own_runs)(results_dir)}
+    frame = runs = table([run.record for run in stored.values()])
+    if mean or best or ensemble:
+        frame = by_setting(runs)
+    if best:
+        frame = best_by_validation(frame)
+    if ensemble:
+        members = runs.groupby("setting")["run_id"].agg(list)
+        errors = [ensemble_error([stored[run_id] for run_id in members[setting]]) for setting in frame["setting"]]
+        frame = frame.assign(ensemble_error=errors)
+    if not stored:
+        log.warning("no finished runs in %s; --published shows ours", results_dir)
+    if csv:
+        print(as_csv(frame), end="")
+    elif stored:
+        print(for_terminal(frame))

@@ -1,0 +1,109 @@
+"""Carries out one run, from its lock to its record."""
+
+import contextlib
+import logging
+import math
+import pkgutil
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from dnn_predict.errors import DivergedError, DnnpError
+from dnn_predict.experiments.outcome import Outcome
+from dnn_predict.figures.run_pictures import draw_run
+from dnn_predict.runner.job import Job
+from dnn_predict.runner.provenance import commit, provenance
+from dnn_predict.runner.resources import available_bytes, require_memory
+from dnn_predict.store.arrays import write_arrays
+from dnn_predict.store.files import write_atomically
+from dnn_predict.store.records import FORMAT, LOG, WEIGHTS, Record
+from dnn_predict.training.checkpoints import Checkpoints, serialise
+from dnn_predict.training.context import Context, choose_device, choose_dtype
+
+log = logging.getLogger(__name__)
+
+
+def execute(job: Job, progress: Callable[[str, int, int], None], *, wait: bool = True, gpu: int = 0) -> Record:
+    """Raises filelock.Timeout if another process has this run and `wait` is off, and DnnpError if it fails."""
+    settings = job.settings
+    device = choose_device(settings.device)
+    if device.type == "cuda" and device.index is None:
+        device = torch.device("cuda", gpu % torch.cuda.device_count())
+    require_memory(job, torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else available_bytes())
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    torch.backends.cudnn.deterministic = True
+    job.folder.mkdir(parents=True, exist_ok=True)
+    # The system frees the lock when its holder dies, however it dies.
+    with FileLock(job.folder / ".lock", blocking=wait, poll_interval=0.5):
+        if not settings.force and (record := job.finished()):
+            return record
+        checkpoints = Checkpoints(job.folder / "checkpoints")
+        context = Context(settings.seed, device, choose_dtype(settings.train.precision, device), checkpoints, progress)
+        with _logged(job.folder / LOG):
+            record = _train_and_record(job, context)
+        shutil.rmtree(job.folder / "checkpoints", ignore_errors=True)
+        for leftover in job.folder.glob(".*.partial"):
+            leftover.unlink()
+        return record
+
+
+def _train_and_record(job: Job, context: Context) -> Record:
+    settings = job.settings
+    data = settings.data.load(settings.data_dir)
+    commit()  # as it is now, not as it may be when the run ends
+    log.info("starting %s on %s", job.run_id, context.device)
+    started, cpu_started = time.perf_counter(), time.process_time()
+    outcome: Outcome = pkgutil.resolve_name(settings.entry)(settings, data, context)
+    if not all(value is None or math.isfinite(value) for value in outcome.metrics.values()):
+        raise DivergedError(f"the run's metrics are not finite: {outcome.metrics}")
+    train_seconds = sum(entry.get("seconds", 0) for stage in outcome.history.values() for entry in stage)
+    write_atomically(job.folder / WEIGHTS, serialise(outcome.weights))
+    write_arrays(job.folder, outcome.arrays)
+    if "filters" in outcome.arrays:
+        draw_run(job.folder, outcome.history, outcome.arrays)
+    record = Record(
+        format=FORMAT,
+        run_id=job.run_id,
+        method_version=settings.method_version,
+        config=settings.identity(),
+        data_title=data.title,
+        data_fingerprint=data.fingerprint,
+        metrics=outcome.metrics,
+        timings={
+            "train_seconds": train_seconds,
+            "seconds": max(train_seconds, time.perf_counter() - started),
+            "cpu_seconds": time.process_time() - cpu_started,
+        },
+        work=job.cost.work,
+        provenance=provenance(settings, context),
+        history=outcome.history,
+    )
+    record.write(job.folder)
+    return record
+
+
+@contextlib.contextmanager
+def _logged(path: Path) -> Iterator[None]:
+    """The package's log goes to `path`, with the traceback of any failure; the failure itself gets one line."""
+    logger, handler = logging.getLogger("dnn_predict"), logging.FileHandler(path, encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    handler.handleError = lambda record: None  # type: ignore[method-assign]  # a full disk is reported once, below
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    except Exception as error:
+        log.info("the run failed", exc_info=True)
+        if isinstance(error, DnnpError):
+            raise
+        cause = str(error).partition("\n")[0]
+        raise DnnpError(f"{type(error).__name__}: {cause} (traceback in {path})") from error
+    finally:
+        logger.removeHandler(handler)
+        with contextlib.suppress(OSError):
+            handler.close()

@@ -1,0 +1,32 @@
+"""The small arrays that a run keeps for pictures and for model averaging."""
+
+import io
+import logging
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from dnn_predict.store.files import write_atomically
+from dnn_predict.store.records import ARRAYS
+
+log = logging.getLogger(__name__)
+
+
+def write_arrays(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)  # type: ignore[arg-type]
+    write_atomically(folder / ARRAYS, buffer.getvalue())
+
+
+def read_arrays(folder: Path) -> dict[str, np.ndarray]:
+    try:
+        with (folder / ARRAYS).open("rb") as file:
+            return dict(np.load(file))
+    except FileNotFoundError:
+        return {}
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        log.warning("%s is damaged, and is left out", folder / ARRAYS)
+        return {}

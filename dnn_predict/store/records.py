@@ -1,0 +1,88 @@
+"""A finished run's record, and the folders that hold records."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from dnn_predict.paths import PUBLISHED
+from dnn_predict.store.files import write_atomically
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+RECORD, ARRAYS, WEIGHTS, LOG = "record.json", "arrays.npz", "weights.safetensors", "run.log"
+COUNTS = ("proportion_learned", "learned_params", "static_params", "dense_params")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, extra="allow")
+
+    format: int = Field(ge=1, le=FORMAT)
+    run_id: str = Field(pattern=r"^\w[\w.-]*$")
+    method_version: int
+    config: dict[str, Any]  # exactly what was hashed
+    data_title: str
+    data_fingerprint: str
+    metrics: dict[str, int | float | None]
+    timings: dict[str, float]
+    work: float
+    provenance: dict[str, Any]
+    history: dict[str, list[dict[str, int | float]]]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "Record":
+        """Readers rely on these keys."""
+        config = self.config
+        named = all(isinstance(config.get(key), dict) and "name" in config[key] for key in ("data", "dict", "train"))
+        counted = all(self.metrics.get(key) is not None for key in COUNTS)
+        timed = {"train_seconds", "seconds"} <= self.timings.keys()
+        if not (named and counted and timed and {"experiment", "seed"} <= config.keys()):
+            raise ValueError("keys are missing")
+        return self
+
+    def write(self, folder: Path) -> None:
+        write_atomically(folder / RECORD, self.model_dump_json().encode() + b"\n")
+
+
+@dataclass(frozen=True)
+class Stored:
+    record: Record
+    folder: Path
+
+
+def read_record(folder: Path) -> Record | None:
+    """None if the run has not finished. A record that cannot be read is named, and counts as absent."""
+    path = folder / RECORD
+    try:
+        return Record.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        log.warning("cannot read %s: %s", path, error.strerror)
+    except ValidationError as error:
+        newer = any(e["loc"] == ("format",) and e["type"] == "less_than_equal" for e in error.errors())
+        log.warning("%s %s, and is left out", path, "is from a newer dnn-predict" if newer else "is damaged")
+    return None
+
+
+def read_all(parents: Iterable[Path]) -> list[Stored]:
+    """Each run once, even if it was copied in under another name, or inside a folder of its own."""
+    found = {}
+    for parent in parents:
+        for path in sorted(parent.rglob(RECORD)):
+            if record := read_record(path.parent):
+                found.setdefault(record.run_id, Stored(record, path.parent))
+    return list(found.values())
+
+
+def own_runs(results_dir: Path) -> list[Stored]:
+    return read_all([results_dir / "runs"])
+
+
+def published_runs(results_dir: Path) -> list[Stored]:
+    """What the user has published, and what ships with the package."""
+    return read_all(dict.fromkeys([(results_dir / "published").resolve(), PUBLISHED]))

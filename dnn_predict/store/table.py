@@ -1,0 +1,85 @@
+"""Records as a table."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from dnn_predict.store.identity import digest, flatten
+from dnn_predict.store.records import COUNTS, Record
+
+NAMED = {"experiment": "experiment", "data": "data.name", "recipe": "train.name", "dict": "dict.name"}
+SHOWN = {**NAMED, "frac": "frac", "columns": "columns", "seed": "seed"}
+COLUMNS = ["run_id", *SHOWN, *COUNTS, "val_error", "test_error", "train_seconds", "changes", "setting"]
+
+
+def as_text(value: Any) -> str:
+    """As it would be typed in an override."""
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":")).replace('"', "")
+
+
+def table(records: Sequence[Record]) -> pd.DataFrame:
+    """A row a run. Runs share a `setting` if they differ in seed alone; `changes` tells look-alike rows apart."""
+    rows: list[dict[str, Any]] = []
+    alike: dict[tuple[str, ...], list[tuple[dict[str, Any], dict[str, Any]]]] = {}
+    for record in records:
+        flat = flatten(record.config) | {"fingerprint": record.data_fingerprint, "version": record.method_version}
+        setting = digest({key: value for key, value in flat.items() if key != "seed"})
+        row = {column: flat.pop(key, None) for column, key in SHOWN.items()}
+        row = {column: as_text(value) if isinstance(value, list) else value for column, value in row.items()}
+        row |= record.metrics | {"train_seconds": record.timings["train_seconds"]}
+        rows.append(row | {"run_id": record.run_id, "setting": setting})
+        alike.setdefault(tuple(str(row[column]) for column in NAMED), []).append((rows[-1], flat))
+    for group in alike.values():
+        first = group[0][1]
+        keys = sorted({key for _, flat in group for key in flat})
+        varied = [key for key in keys if any(flat.get(key) != first.get(key) for _, flat in group)]
+        for row, flat in group:
+            row["changes"] = " ".join(f"{key}={as_text(flat[key])}" for key in varied if key in flat)
+    extra = sorted({key for row in rows for key in row} - set(COLUMNS))
+    frame = pd.DataFrame(rows, columns=COLUMNS + extra, dtype=object)
+    numbers = ["seed", *COUNTS, "val_error", "test_error", "train_seconds", *extra]
+    frame[numbers] = frame[numbers].apply(pd.to_numeric)
+    return frame.sort_values([*NAMED, "proportion_learned", "changes", "setting", "seed"], ignore_index=True)
+
+
+def by_setting(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row a setting: the means over its seeds."""
+    groups = runs.groupby("setting", sort=False)
+    settings = groups.head(1).drop(columns=["run_id", "seed"]).set_index("setting")
+    measured = [column for column in settings.select_dtypes("number") if column not in COUNTS]
+    settings[measured] = groups[measured].mean()
+    settings.insert(len(SHOWN) - 1, "seeds", groups.size())
+    return settings.reset_index()
+
+
+def best_by_validation(settings: pd.DataFrame) -> pd.DataFrame:
+    """For each experiment, data set, dictionary and fraction, the setting with the lowest validation error."""
+    ranked = settings.dropna(subset="val_error").sort_values("val_error", kind="stable")
+    return ranked.drop_duplicates(["experiment", "data", "dict", "frac"]).sort_index()
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    """A spreadsheet would run text that starts like a formula, so such text gets a leading apostrophe."""
+    safe = frame.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    return safe.to_csv(index=False, lineterminator="\n")
+
+
+def for_terminal(frame: pd.DataFrame) -> str:
+    formats = {
+        "learned_params": ("learned", "{:,}"),
+        "proportion_learned": ("proportion", "{:.3f}"),
+        "val_error": ("val", "{:.2%}"),
+        "test_error": ("test", "{:.2%}"),
+        "ensemble_error": ("ensemble", "{:.2%}"),
+        "train_seconds": ("seconds", "{:.1f}"),
+        "changes": ("changes", "{}"),
+    }
+    cells = {}
+    for column, (heading, form) in ({key: (key, "{}") for key in [*SHOWN, "seeds"]} | formats).items():
+        if column in frame and (column != "changes" or frame[column].any()):
+            cells[heading] = ["-" if pd.isna(value) else form.format(value) for value in frame[column]]
+    aligned = [[heading, *texts] for heading, texts in cells.items()]
+    widths = [max(map(len, column)) for column in aligned]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*aligned, strict=True))
