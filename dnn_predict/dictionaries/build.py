@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from dnn_predict.dictionaries.catalogue import KINDS
+from dnn_predict.dictionaries.ridge import spatial_kernel
 from dnn_predict.dictionaries.space import WeightSpace
 
 # Whitening adds this share of the mean variance to every direction, so that dead ones are not blown up.
@@ -16,12 +17,16 @@ def build_dictionary(space: WeightSpace) -> Tensor:
     """U as `(columns, positions, atoms)`, in float32 on the CPU. The aids change its basis, never its span."""
     u = pkgutil.resolve_name(f"dnn_predict.dictionaries.{KINDS[space.plan.kind].builder}")(space)
     if space.aids.whiten or space.aids.normalise:
-        u = torch.stack([_condition(column, space) for column in u])
+        seen = space.covariance
+        if space.plan.kind == "se_learned":  # its atoms meet the inputs through the kernel
+            kernel = spatial_kernel(space)
+            seen = kernel @ seen @ kernel
+        u = torch.stack([_condition(column, seen, space) for column in u])
     return u.float()
 
 
-def _condition(u: Tensor, space: WeightSpace) -> Tensor:
-    pooled_covariance = u.T @ space.covariance @ u
+def _condition(u: Tensor, covariance: Tensor, space: WeightSpace) -> Tensor:
+    pooled_covariance = u.T @ covariance @ u
     variance = pooled_covariance.trace()
     if variance <= 0:  # the column sees only constant inputs
         return u

@@ -25,6 +25,12 @@ class WeightSpace:
     def covariance(self) -> Tensor:
         return covariance(self.samples)
 
+    @property
+    def grid(self) -> tuple[int, int]:
+        """For the kinds that need one, which are never planned without it."""
+        assert self.plan.grid is not None
+        return self.plan.grid
+
     def choose(self, among: int) -> Tensor:
         """`(columns, atoms)` indices, uniform and distinct within each column."""
         draws = [torch.randperm(among, generator=self.generator) for _ in range(self.plan.columns)]

@@ -7,11 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dnn_predict.layers.conv import FastConv2d, PredictedConv2d
+from dnn_predict.layers.hashed import Hashed, HashedConv2d, HashedLinear
 from dnn_predict.layers.linear import PredictedLinear
+from dnn_predict.layers.smoothed import SmoothedConv2d, SmoothedLinear
 from dnn_predict.settings.network import MAXOUT_PIECES, BlockPlan
 from dnn_predict.settings.recipe import Recipe
 
-Layer = nn.Linear | FastConv2d | PredictedLinear | PredictedConv2d
+Layer = nn.Linear | FastConv2d | PredictedLinear | PredictedConv2d | Hashed
 
 
 class Maxout(nn.Module):
@@ -49,12 +51,14 @@ class Block(nn.Module):
         scale: Tensor | None = None,
         dropout: float = 0,
         noise: float = 0,
+        length_scale: float = 1,  # where a learned one starts
     ) -> None:
         super().__init__()
         self.plan, self.dropout, self.noise = plan, dropout, noise
+        self.thinned_from = plan.thinned_from
         self.register_buffer("mean", mean)
         self.register_buffer("scale", scale)
-        self.layer = _layer(plan, u)
+        self.layer = _layer(plan, u, length_scale)
         activation, self.gain = UNITS[unit]
         self.unit = activation()
 
@@ -83,8 +87,9 @@ class Block(nn.Module):
         std = recipe.init_gain * self.gain * self.plan.layer.fan_in**-0.5
         if recipe.init_uniform:
             for weights in layer.parameters():
-                weights.uniform_(-recipe.init_uniform, recipe.init_uniform)
-        elif isinstance(layer, PredictedLinear | PredictedConv2d):
+                if weights.ndim:  # not a length scale
+                    weights.uniform_(-recipe.init_uniform, recipe.init_uniform)
+        elif isinstance(layer, PredictedLinear | PredictedConv2d | Hashed):
             layer.initialise(std)
         else:
             layer.weight.normal_(0, std)
@@ -92,12 +97,20 @@ class Block(nn.Module):
         layer.bias.zero_()
 
 
-def _layer(plan: BlockPlan, u: Tensor | None) -> Layer:
-    conv, units, learn_u = plan.convolution, plan.layer.units, plan.layer.kind == "low_rank"
-    if conv is None:
-        fan_in = plan.layer.fan_in
-        return nn.Linear(fan_in, units) if u is None else PredictedLinear(fan_in, units, u, learn_u=learn_u)
-    geometry: dict[str, Any] = {"stride": conv.stride, "padding": conv.padding}
+def _layer(plan: BlockPlan, u: Tensor | None, length_scale: float) -> Layer:
+    conv, sizes = plan.convolution, plan.layer
+    geometry: dict[str, Any] = {"stride": conv.stride, "padding": conv.padding} if conv else {}
+    if sizes.kind == "hashed":
+        per_unit = sizes.channels * sizes.atoms
+        if conv is None:
+            return HashedLinear((sizes.units, sizes.fan_in), per_unit)
+        return HashedConv2d((sizes.units, plan.inputs[0], conv.size, conv.size), per_unit, **geometry)
+    shape: tuple[Any, ...] = (plan.inputs[0], sizes.units, conv.size) if conv else (sizes.fan_in, sizes.units)
     if u is None:
-        return FastConv2d(plan.inputs[0], units, conv.size, **geometry)
-    return PredictedConv2d(plan.inputs[0], units, conv.size, u, learn_u=learn_u, **geometry)
+        return (FastConv2d if conv else nn.Linear)(*shape, **geometry)
+    if sizes.kind == "se_learned":
+        assert sizes.grid is not None
+        smoothed = (SmoothedConv2d if conv else SmoothedLinear)(*shape, u=u, **geometry)
+        smoothed.smooth(sizes.grid, length_scale)
+        return smoothed
+    return (PredictedConv2d if conv else PredictedLinear)(*shape, u=u, learn_u=sizes.kind == "low_rank", **geometry)

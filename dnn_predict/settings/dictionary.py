@@ -15,12 +15,16 @@ class Dictionary(Section):
     name: str = "se_kernel"
     kind: PerLayer[str] = "se"
     off_grid: str | None = None  # stands in for a kind that needs a grid, in layers that have none
+    output: str | None = None  # the output layer's kind; frac and columns then list that layer too
     ridge: Positive | Literal["auto"] | None = "auto"  # None: raw kernel columns
     length_scale: Positive | Literal["auto"] = "auto"
     ae_units: Count = 1000
     ae_epochs: Count = 3
+    window: Positive = 0.7  # a window's standard deviation in pixels, over the square root of its atoms
+    spread: Fraction = 0.7  # the central share of each side over which the windows' centres lie
+    reach: Positive = 0.2  # the standard deviation of a neighbourhood, as a share of that side
 
-    @field_validator("kind", "off_grid")
+    @field_validator("kind", "off_grid", "output")
     @classmethod
     def _known(cls, value: Any) -> Any:
         for kind in value if isinstance(value, list) else [value]:
@@ -31,11 +35,12 @@ class Dictionary(Section):
     @property
     def kinds(self) -> set[str]:
         named = set(self.kind) if isinstance(self.kind, list) else {self.kind}
+        named |= {self.output} if self.output else set()
         stands_in = self.off_grid and any(KINDS[kind].needs_grid for kind in named)
         return named | {self.off_grid} if self.off_grid and stands_in else named
 
     def identity(self) -> dict[str, Any]:
-        read = {"name", "kind", "off_grid"}.union(*(KINDS[kind].options for kind in self.kinds))
+        read = {"name", "kind", "off_grid", "output"}.union(*(KINDS[kind].options for kind in self.kinds))
         return {key: value for key, value in super().identity().items() if key in read}
 
 
@@ -60,14 +65,28 @@ class LayerPlan:
     grid: tuple[int, int] | None
     atoms: int
     columns: int
+    windows_below: int = 0  # how many windowed columns its inputs come from
 
     @property
     def fan_in(self) -> int:
         return self.channels * self.positions
 
+    @property
+    def learned(self) -> int:
+        """The entries of V, or of an ordinary weight, and the biases."""
+        return self.units * (self.channels * self.atoms + 1)
+
 
 def plan_layer(
-    label: str, units: int, inputs: tuple[int, ...], kind: str, frac: float, columns: int, dictionary: Dictionary
+    label: str,
+    units: int,
+    inputs: tuple[int, ...],
+    kind: str,
+    frac: float,
+    columns: int,
+    dictionary: Dictionary,
+    *,
+    in_network: bool = False,
 ) -> LayerPlan:
     """Size a layer whose units each see `inputs`: `(features,)` or `(channels, height, width)`."""
     fan_in = math.prod(inputs)
@@ -77,11 +96,14 @@ def plan_layer(
             suited = ", ".join(name for name, other in KINDS.items() if not other.needs_grid)
             raise InputError(f"dictionary '{kind}' needs inputs on a grid, and {label} has none; there, use {suited}")
         kind = dictionary.off_grid
+    if KINDS[kind].needs_network and not in_network:
+        raise InputError(f"dictionary '{kind}' is only for the MLP and convnet experiments, not for {label}")
     if kind == "dense":
         return LayerPlan(kind, units, 1, fan_in, None, fan_in, 1)
     if kind == "low_rank":
         rank = max(1, round(frac * fan_in * units / (fan_in + units)))
         return LayerPlan(kind, units, 1, fan_in, None, rank, 1)
+    columns = columns if KINDS[kind].has_columns else 1
     if columns > units:
         raise InputError(f"columns={columns} is more than the {units} units of {label}")
     positions = math.prod(grid) if grid else fan_in

@@ -1,9 +1,10 @@
 """The settings of an MLP or a convnet, and the layer sizes and costs that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 from dnn_predict.data.dataset import Dataset, Labelled, split_rows
+from dnn_predict.dictionaries.catalogue import KINDS
 from dnn_predict.errors import InputError
 from dnn_predict.settings.base import Count, PerLayer, Section, Whole, per_layer
 from dnn_predict.settings.dictionary import LayerPlan, plan_layer
@@ -15,10 +16,12 @@ POOLED_CACHE_BYTES = 2**30
 MAXOUT_PIECES = 2
 
 Unit = Literal["sigmoid", "tanh", "relu", "softplus", "silu", "maxout"]
+Choice = tuple[str, float, int]  # a layer's kind, fraction and columns
+ORDINARY: Choice = ("dense", 1, 1)
 
 
 class Architecture(Section):
-    """Convolutions, if any, each followed by max pooling; fully connected layers; an ordinary output layer."""
+    """Convolutions, if any, each followed by max pooling; fully connected layers; the output layer."""
 
     filters: list[Count] = []  # noqa: RUF012 (pydantic copies defaults)
     size: PerLayer[Count] = 5
@@ -47,6 +50,11 @@ class BlockPlan:
     inputs: tuple[int, ...]
     convolution: Convolution | None = None
     places: int = 1  # at which the layer is applied to one example
+    thinned_from: tuple[int, int] | None = None  # under dict=narrow, the full layer's units and fan-in
+
+
+def _learned(blocks: list[BlockPlan]) -> int:
+    return sum(block.layer.learned for block in blocks)
 
 
 class NetworkRun(Run):
@@ -56,15 +64,43 @@ class NetworkRun(Run):
     model: Architecture
     train: Recipe
 
+    def identity(self) -> dict[str, Any]:
+        decisive = super().identity()
+        if not any(KINDS[kind].has_columns for kind in self.dictionary.kinds):
+            decisive.pop("columns", None)
+        return decisive
+
     def plan(self, inputs: tuple[int, ...], classes: int) -> list[BlockPlan]:
         """The hidden blocks and, last, the output layer, for examples of shape `inputs`."""
+        widths = self.model.filters + self.model.hidden
+        choices = self._choices(len(widths), classes)
+        blocks = self._stack(inputs, [*widths, classes], choices)
+        if "narrow" not in self.dictionary.kinds:
+            return blocks
+        if self.dictionary.kinds != {"narrow"} or not widths:
+            raise InputError("'narrow' thins all the hidden layers together: it needs some, and no other kind")
+
+        def thinned(widest: int) -> list[BlockPlan]:
+            thin = [max(1, round(width * widest / max(widths))) for width in widths]
+            return self._stack(inputs, [*thin, classes], [ORDINARY] * len(blocks))
+
+        budget = _learned(blocks)
+        nearest = min(map(thinned, range(1, max(widths) + 1)), key=lambda thin: abs(_learned(thin) - budget))
+        shapes = [(block.layer.units, block.layer.fan_in) for block in blocks]
+        return [replace(block, thinned_from=shape) for block, shape in zip(nearest, shapes, strict=True)]
+
+    def _choices(self, hidden: int, classes: int) -> list[Choice]:
+        output = self.dictionary.output
+        kinds = per_layer("dict.kind", self.dictionary.kind, hidden) + ([output] if output else [])
+        fracs, columns = per_layer("frac", self.frac, len(kinds)), per_layer("columns", self.columns, len(kinds))
+        if output:  # so that one number of columns can serve wide hidden layers and a few classes
+            columns = [*columns[:-1], min(columns[-1], classes)]
+        return [*zip(kinds, fracs, columns, strict=True), *([] if output else [ORDINARY])]
+
+    def _stack(self, inputs: tuple[int, ...], widths: list[int], choices: list[Choice]) -> list[BlockPlan]:
         model, convs = self.model, len(self.model.filters)
-        widths = model.filters + model.hidden
         if convs and len(inputs) != 3:
             raise InputError(f"model.filters needs images, and data={self.data.name} holds plain vectors")
-        kinds = per_layer("dict.kind", self.dictionary.kind, len(widths))
-        fracs = per_layer("frac", self.frac, len(widths))
-        columns = per_layer("columns", self.columns, len(widths))
         sizes = per_layer("model.size", model.size, convs)
         paddings = [size // 2 for size in sizes] if model.padding is None else model.padding
         geometry = zip(
@@ -74,22 +110,25 @@ class NetworkRun(Run):
             per_layer("model.pool", model.pool, convs),
             strict=True,
         )
-        convolutions = [Convolution(*values) for values in geometry] + [None] * len(model.hidden)
-        blocks = []
+        convolutions = [Convolution(*values) for values in geometry] + [None] * (len(widths) - convs)
+        blocks, windows = [], 0
         for index, (width, conv) in enumerate(zip(widths, convolutions, strict=True)):
-            label, units = f"layer {index + 1}", width * (MAXOUT_PIECES if model.unit == "maxout" else 1)
+            hidden = index < len(widths) - 1
+            label = f"layer {index + 1}" if hidden else "the output layer"
+            units = width * (MAXOUT_PIECES if hidden and model.unit == "maxout" else 1)
             seen = (inputs[0], conv.size, conv.size) if conv else inputs
-            layer = plan_layer(label, units, seen, kinds[index], fracs[index], columns[index], self.dictionary)
+            layer = plan_layer(label, units, seen, *choices[index], self.dictionary, in_network=True)
             if conv is None:
-                blocks.append(BlockPlan(layer, inputs))
-                inputs = (width,)
+                blocks.append(BlockPlan(replace(layer, windows_below=windows), inputs))
+                has_places = KINDS[layer.kind].windowed and (layer.grid or windows)
+                inputs, windows = (width,), layer.columns if has_places else 0
                 continue
             high, wide = ((side + 2 * conv.padding - conv.size) // conv.stride + 1 for side in inputs[1:])
             if min(high, wide) < conv.pool:
                 raise InputError(f"{label}'s input of {inputs[1]}x{inputs[2]} is too small for its filters and pooling")
             blocks.append(BlockPlan(layer, inputs, conv, high * wide))
             inputs = (width, high // conv.pool, wide // conv.pool)
-        return [*blocks, BlockPlan(plan_layer("output", classes, inputs, "dense", 1, 1, self.dictionary), inputs)]
+        return blocks
 
     def check(self, data: Dataset) -> Cost:
         if not isinstance(data, Labelled):
@@ -139,6 +178,8 @@ class NetworkRun(Run):
             and train.label_smoothing,
             "train.dropout and train.noise.activations need a hidden layer": (train.dropout or train.noise.activations)
             and not (model.hidden or model.filters),
+            "hashed units share their weights, so their norms cannot be capped; set train.max_norm=null": train.max_norm
+            and "hashed" in self.dictionary.kinds,
             "model.size, stride, padding and pool need model.filters": conv_options
             and "filters" not in model.model_fields_set,
         }

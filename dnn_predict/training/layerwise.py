@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dnn_predict.dictionaries.build import build_dictionary
+from dnn_predict.dictionaries.catalogue import KINDS
+from dnn_predict.dictionaries.ridge import length_scale
 from dnn_predict.dictionaries.space import WeightSpace
 from dnn_predict.models.block import Block
 from dnn_predict.models.network import Network
@@ -54,19 +56,19 @@ def _block(settings: NetworkRun, plan: BlockPlan, depth: int, hidden: bool, samp
         if first:
             scale = 1 / (sample - mean).square().mean().sqrt().clamp(min=1e-12)
             mean = mean * scale
-    u = None
-    if plan.layer.kind != "dense":
+    u, first_scale = None, 1.0
+    if KINDS[plan.layer.kind].builder:
         generator = context.generator("dictionary", depth)
         # The kernels see uncentred inputs: squaring centred ones would not be the authors' Emp2.
         samples = _input_rows(sample if scale is None else sample * scale, plan, generator)
         features = functools.partial(_autoencoder_features, settings, f"dictionary {depth}", context)
-        u = build_dictionary(WeightSpace(plan.layer, settings.dictionary, recipe.aids, generator, samples, features))
+        space = WeightSpace(plan.layer, settings.dictionary, recipe.aids, generator, samples, features)
+        u, first_scale = build_dictionary(space), length_scale(space)
     dropout = recipe.input_dropout if first else recipe.dropout
     noise = recipe.noise.inputs if first else recipe.noise.activations
     torch.manual_seed(context.seed_for("weights", depth))
-    block = Block(
-        plan, u, settings.model.unit if hidden else None, mean=mean, scale=scale, dropout=dropout, noise=noise
-    )
+    unit = settings.model.unit if hidden else None
+    block = Block(plan, u, unit, mean=mean, scale=scale, dropout=dropout, noise=noise, length_scale=first_scale)
     block.initialise(recipe)
     return block.to(context.device)
 

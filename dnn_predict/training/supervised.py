@@ -77,7 +77,7 @@ class Supervised:
         """The first layer's `xU` for every example, where it never changes, fits in memory and saves work."""
         first, recipe = self.model.blocks[0], self.recipe
         layer = first.layer
-        if not isinstance(layer, PredictedLinear) or layer.u.requires_grad or recipe.varies_inputs:
+        if type(layer) is not PredictedLinear or layer.u.requires_grad or recipe.varies_inputs:
             return None
         width = layer.columns * layer.channels * layer.atoms
         once = layer.fan_in * layer.columns * layer.atoms / recipe.epochs + 2 * layer.v.numel()

@@ -1,0 +1,3 @@
+# The inputs' leading principal components, in every layer.
+name: pca
+kind: pca
