@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dnn_predict.api.stack import pack_network
 from dnn_predict.data.dataset import Labelled, split_rows
 from dnn_predict.experiments.outcome import Outcome
 from dnn_predict.layers.counts import count_parameters
@@ -52,7 +53,7 @@ def run(settings: NetworkRun, data: Labelled, context: Context) -> Outcome:
         arrays |= {"test_probabilities": scores.softmax(1).half().cpu().numpy(), "test_labels": data.y_test}
     if data.x_train.ndim == 4:
         arrays["filters"] = first_filters(network).cpu().numpy()
-    return Outcome(metrics, history, network.state_dict(), arrays)
+    return Outcome(metrics, history, network.state_dict(), arrays, lambda: pack_network(network, settings, context))
 
 
 def first_filters(network: Network) -> Tensor:

@@ -1,5 +1,6 @@
 """What an experiment hands back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,3 +17,5 @@ class Outcome:
     weights: dict[str, Tensor]
     # `filters` is the first layer's, as (count, channels, height, width), for the pictures.
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    # The weights file, in the form that `dnn_predict.load_run` reads. Without it, `weights` is written as it is.
+    pack: Callable[[], bytes] | None = None

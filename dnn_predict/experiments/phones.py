@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from dnn_predict.api.stack import pack_network
 from dnn_predict.data.timit import Speech
 from dnn_predict.experiments.outcome import Outcome
 from dnn_predict.layers.counts import count_parameters
@@ -73,4 +74,6 @@ def run(settings: PhoneRun, data: Speech, context: Context) -> Outcome:
 
     unmeasured = dict.fromkeys(f"{name}_{error}" for name in ("val", "test") for error in ERRORS)
     metrics = {**unmeasured, **task.validate(), **score("test", test), **count_parameters(network)}
-    return Outcome(metrics, history, network.state_dict())
+    return Outcome(
+        metrics, history, network.state_dict(), {}, lambda: pack_network(network, settings, context, normalise)
+    )

@@ -14,6 +14,7 @@ class PredictedLinear(Predicted):
         self, in_features: int, out_features: int, u: Tensor, *, bias: bool = True, learn_u: bool = False
     ) -> None:
         super().__init__((out_features, in_features), u, bias=bias, learn_u=learn_u)
+        self.in_features, self.out_features = in_features, out_features
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.numel() // self.fan_in
