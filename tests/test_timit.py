@@ -243,7 +243,7 @@ def test_true_labels_of_the_real_sample_decode_almost_perfectly():
         data = load_sample(Path(os.environ["DNNP_DATA"]))
     except (KeyError, MissingDataError):
         pytest.skip("needs NLTK's TIMIT sample under $DNNP_DATA")
-    assert data.title == "TIMIT, 16-speaker sample"
+    assert data.title == "TIMIT, 16-speaker sample, not comparable with the paper"
     decoder = Decoder(data.train, **resolve(TINY).decoder.model_dump())
     guesses = [decoder.decode(100 * np.eye(STATES)[utterance.states]) for utterance in data.test]
     assert phone_error_rate([utterance.phones for utterance in data.test], guesses) < 0.01

@@ -1,9 +1,10 @@
+# docs/experiments.md says how these were chosen.
 name: convnet
 optimiser: adamw
 schedule: one_cycle
-epochs: 16
+epochs: 12
 batch_size: 128
-lr: 0.002
+lr: 0.003
 weight_decay: 0.05
 label_smoothing: 0.1
 init_gain: 0.5

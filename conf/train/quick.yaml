@@ -1,14 +1,15 @@
+# docs/experiments.md says how these were chosen.
 name: quick
 optimiser: adamw
 schedule: one_cycle
-epochs: 12
+epochs: 15
 batch_size: 200
 lr: 0.01
-weight_decay: 0.01
+weight_decay: 0.1
 label_smoothing: 0.1
 pretrain:
   epochs: 1
-  lr: 0.003
+  lr: 0.001
 aids:
   solve: true
   spacing: 0.75

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from omegaconf import OmegaConf
 
-from dnn_predict.config import expand, is_hydra, parse_override, resolve
+from dnn_predict.config import expand, is_hydra, key_of, parse_override, resolve
 from dnn_predict.errors import DnnpError, InputError
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.single import run_one, summary
@@ -19,6 +19,9 @@ def main(words: list[str], multirun: bool, show: bool) -> None:
         raise InputError(f"'{swept[0]}' is a sweep: add -m. For one value a layer, write a list in brackets.")
     if not multirun and hydra_overrides:
         raise InputError(f"'{hydra_overrides[0]}' is for sweeps: add -m")
+    if any(key_of(text) == "hydra/sweeper" and not text.endswith("=basic") for text in hydra_overrides):
+        _search(own, hydra_overrides)
+        return
     runs = [(resolve(overrides), overrides) for overrides in expand(own)]
     if show:
         dumps = (settings.model_dump(mode="json", by_alias=True) for settings, _ in runs)
@@ -31,6 +34,15 @@ def main(words: list[str], multirun: bool, show: bool) -> None:
         raise_failures(failures)
     else:
         print(summary(jobs[0], run_one(jobs[0])))
+
+
+def _search(overrides: Sequence[str], hydra_overrides: Sequence[str]) -> None:
+    from dnn_predict.runner.search import run_search
+    from dnn_predict.store.table import for_terminal, table
+
+    records, failures = run_search(overrides, hydra_overrides)
+    print(for_terminal(table(records).sort_values("val_error")))
+    raise_failures(failures)
 
 
 def print_table(jobs: Sequence[Job], failures: dict[str, str]) -> None:

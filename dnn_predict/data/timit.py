@@ -66,7 +66,7 @@ def load_sample(data_dir: Path, path: Path | None = None) -> Speech:
         )
     train = [sentence for sentence in sentences if sentence.speaker not in SAMPLE_TEST_SPEAKERS]
     test = [sentence for sentence in sentences if sentence.speaker in SAMPLE_TEST_SPEAKERS]
-    return _read("TIMIT, 16-speaker sample", folder, train, test, SAMPLE_SIZES)
+    return _read("TIMIT, 16-speaker sample, not comparable with the paper", folder, train, test, SAMPLE_SIZES)
 
 
 def _read(title: str, folder: Path, train: list[Sentence], test: list[Sentence], whole: tuple[int, int]) -> Speech:

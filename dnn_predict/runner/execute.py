@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from dnn_predict.errors import DivergedError, DnnpError
 from dnn_predict.experiments.outcome import Outcome
+from dnn_predict.experiments.subsample import predict_from_subsample
 from dnn_predict.figures.run_pictures import draw_run
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.provenance import commit, provenance
@@ -62,10 +63,12 @@ def _train_and_record(job: Job, context: Context) -> Record:
     if not all(value is None or math.isfinite(value) for value in outcome.metrics.values()):
         raise DivergedError(f"the run's metrics are not finite: {outcome.metrics}")
     train_seconds = sum(entry.get("seconds", 0) for stage in outcome.history.values() for entry in stage)
-    write_atomically(job.folder / WEIGHTS, serialise(outcome.weights))
-    write_arrays(job.folder, outcome.arrays)
+    write_atomically(job.folder / WEIGHTS, outcome.pack() if outcome.pack else serialise(outcome.weights))
     if "filters" in outcome.arrays:
         draw_run(job.folder, outcome.history, outcome.arrays)
+        if settings.dictionary.kinds == {"dense"}:
+            outcome.arrays |= predict_from_subsample(outcome.arrays["filters"])
+    write_arrays(job.folder, outcome.arrays)
     record = Record(
         format=FORMAT,
         run_id=job.run_id,

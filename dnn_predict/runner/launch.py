@@ -21,7 +21,7 @@ from dnn_predict.runner.resources import available_bytes, require_memory, worker
 from dnn_predict.runner.worker import Work
 
 # For each option of a Hydra group that needs an extra: the module that shows it is installed, and the extra.
-EXTRAS = {"slurm": ("submitit", "slurm"), "submitit": ("submitit", "slurm")}
+EXTRAS = {"slurm": ("submitit", "slurm"), "submitit": ("submitit", "slurm"), "optuna": ("optuna", "search")}
 
 
 class Launch:

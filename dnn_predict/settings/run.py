@@ -11,6 +11,7 @@ from dnn_predict.data.readers import DataSource
 from dnn_predict.settings.base import Count, Fraction, PerLayer, Section, Whole, collapse
 from dnn_predict.settings.dictionary import Dictionary
 
+PLACEMENT = ("device", "threads", "data_dir", "results_dir", "force")  # these never decide a run's identity
 Split = Literal["validate", "tune", "final"]
 
 
@@ -52,7 +53,7 @@ class Run(Section):
 
     def identity(self) -> dict[str, Any]:
         decisive = super().identity() | {"seed": self.seed}
-        left_out = ["device", "threads", "data_dir", "results_dir", "force"]
+        left_out = list(PLACEMENT)
         if self.dictionary.kinds <= {"dense"}:
             left_out.append("frac")
         if self.dictionary.kinds <= {"dense", "low_rank"}:

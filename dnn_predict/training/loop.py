@@ -49,7 +49,7 @@ def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
         before = nn.utils.parameters_to_vector(model.parameters()).detach() if stop.min_change else None
         torch.manual_seed(context.seed_for(stage, epoch))
         batches = torch.randperm(len(task)).to(context.device).split(descent.batch_size)
-        losses = []
+        losses = torch.empty(per_epoch, device=context.device)  # a list of small tensors would fragment the heap
         model.train()
         for step, rows in enumerate(batches, epoch * per_epoch):
             rate = state.cooldown_lr or learning_rate(descent, step, steps)
@@ -63,10 +63,10 @@ def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
             state.optimiser.zero_grad()
             if descent.max_norm:
                 cap_norms(weights, descent.max_norm)
-            losses.append(loss.detach())
+            losses[step % per_epoch] = loss.detach()
             context.progress(stage, step + 1, state.last_epoch * per_epoch)
 
-        entry = {"loss": torch.stack(losses).mean().item(), "lr": rate}
+        entry = {"loss": losses.mean().item(), "lr": rate}
         if epoch == 0:
             entry["first_loss"] = losses[0].item()
         if not (math.isfinite(entry["loss"]) and all(weight.isfinite().all() for weight in weights)):

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: install demo test test-gpu lint figures reproduce bench
+
+install: $(READY)
+
+$(READY): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -e '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/dnnp reproduce fig4 data=mnist_5k frac=0.05,0.1,0.5 seed=0
+
+test: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+test-gpu: $(READY)
+	$(BIN)/pytest -q -m gpu
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+figures: $(READY)
+	$(BIN)/dnnp figures $(ARGS)
+
+reproduce: $(READY)
+	$(BIN)/dnnp reproduce $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python scripts/bench.py $(ARGS)

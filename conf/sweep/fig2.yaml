@@ -1,0 +1,8 @@
+draw: filters
+panels:
+  - title: RICA
+    data: [cifar10]
+    overrides: experiment=cifar_rica frac=0.1,0.25,0.5,0.75,1 seed=0
+    free: [frac]
+    curves:
+      SE: dict=se_kernel

@@ -1,0 +1,49 @@
+"""`dnnp publish`."""
+
+from pathlib import Path
+
+from dnn_predict.errors import InputError
+from dnn_predict.figures.draw import draw
+from dnn_predict.figures.selection import Library, members, select
+from dnn_predict.runner.job import require_writable
+from dnn_predict.store.arrays import read_arrays, write_arrays
+from dnn_predict.store.files import write_atomically
+from dnn_predict.store.records import Stored, own_runs, published_runs, read_all
+from dnn_predict.store.table import as_csv, table
+from dnn_predict.sweeps import read_request
+
+PICTURE_ARRAYS = ("filters", "known", "predicted")
+
+
+def main(words: list[str]) -> None:
+    request = read_request(words)
+    folder, nothing = request.results_dir / "published", Library([])
+    own = Library(own_runs(request.results_dir))
+    chosen = {
+        sweep.name: [run for panel in sweep.panels for run in members(select(panel, own, nothing).own)]
+        for sweep in request.sweeps
+    }
+    if not any(chosen.values()):
+        raise InputError(f"{request.results_dir} has no runs that belong in these figures; `dnnp figures` says why")
+    require_writable(folder / "records")
+    for sweep in request.sweeps:
+        for run in chosen[sweep.name]:
+            _copy(run, folder / "records" / run.record.run_id, with_arrays=sweep.draw != "errors")
+
+    published = Library(published_runs(request.results_dir))
+    # The usual figure, which falls back on whatever data has been published for each panel.
+    for sweep in read_request([name for name, runs in chosen.items() if runs]).sweeps:
+        panels = [select(panel, nothing, published) for panel in sweep.panels]
+        if any(shown.runs for shown in panels):
+            print(*draw(sweep, panels, folder, formats=["png"]))
+    records = [run.record for run in read_all([folder])]
+    write_atomically(folder / "results.csv", as_csv(table(records)).encode())
+    print(f"{folder / 'results.csv'} ({len(records)} runs)")
+
+
+def _copy(run: Stored, target: Path, with_arrays: bool) -> None:
+    target.mkdir(exist_ok=True)
+    if with_arrays and (arrays := read_arrays(run.folder)):
+        write_arrays(target, {key: arrays[key].astype("float16") for key in PICTURE_ARRAYS if key in arrays})
+    provenance = {key: value for key, value in run.record.provenance.items() if key != "paths"}  # those are private
+    run.record.model_copy(update={"provenance": provenance}).write(target)

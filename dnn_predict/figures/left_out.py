@@ -1,0 +1,88 @@
+"""Tells users which of their runs no figure took, and how to draw them."""
+
+import collections
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from dnn_predict.config import expand, resolve
+from dnn_predict.errors import InputError
+from dnn_predict.figures.selection import signature
+from dnn_predict.settings.base import Section
+from dnn_predict.store.identity import flatten
+from dnn_predict.store.records import Record
+from dnn_predict.store.table import as_text
+from dnn_predict.sweeps import Sweep
+
+MOST_LINES = 8
+MOST_EXAMINED = 200
+
+
+def explain(records: Sequence[Record], sweeps: Sequence[Sweep]) -> list[str]:
+    alike = collections.defaultdict(list)
+    for record in records:
+        alike[signature(record.config, record.method_version, ["frac"]), record.data_fingerprint].append(record)
+    advice: collections.Counter[str] = collections.Counter()
+    for group in sorted(alike.values(), key=len, reverse=True)[:MOST_EXAMINED]:
+        advice[_advise(group[0], sweeps)] += len(group)
+    # nokernel has no columns to differ in, so the command for its companions draws it too.
+    for text in list(advice):
+        if wider := next((other for other in advice if text == re.sub(r" '?columns=\S+", "", other) != other), None):
+            advice[wider] += advice.pop(text)
+    lines = advice.most_common(MOST_LINES)
+    if rest := len(records) - sum(count for _, count in lines):
+        lines.append(("with other settings; `dnnp results` lists them", rest))
+    return [f"left out {count} run{'s' * (count > 1)} {text}" for text, count in lines]
+
+
+def _advise(record: Record, sweeps: Sequence[Sweep]) -> str:
+    config, options = record.config, []
+    groups = [f"data={config['data']['name']}", f"train={config['train']['name']}"]
+    for sweep in (sweep for sweep in sweeps if sweep.draw == "errors"):
+        for panel in sweep.panels:
+            for series in panel.series:
+                usual = series.example
+                if (usual.experiment, usual.dictionary.name) != (config["experiment"], config["dict"]["name"]):
+                    continue
+                if usual.method_version != record.method_version:
+                    return "made by another version of the method; run them again"
+                plain = usual.identity()
+                words = [
+                    text for text, key in zip(groups, ("data", "train"), strict=True) if _differs(plain, config, key)
+                ]
+                try:
+                    base = resolve(expand([*series.overrides, *words])[0])
+                except InputError:
+                    continue
+                words += _differences(base, config, {"seed", *panel.file.free})
+                if path := record.provenance.get("paths", {}).get("data.path"):
+                    words.append(f"data.path='{path}'")
+                if config["data"]["name"] not in panel.file.data:
+                    words.insert(0, f"experiment={config['experiment']}")
+                options.append([sweep.name, *words])
+    if not options:
+        return f"of {config['experiment']} with dict={config['dict']['name']}, which no figure drawn here has"
+    return f"with other data or settings; to draw them: dnnp figures {shlex.join(min(options, key=len))}"
+
+
+def _differs(one: dict[str, Any], other: dict[str, Any], group: str) -> bool:
+    return one[group]["name"] != other[group]["name"]
+
+
+def _differences(base: Section, config: dict[str, Any], ignored: set[str]) -> list[str]:
+    """The overrides that turn `base` into the run recorded as `config`, which omits the options that are off."""
+    have, want = flatten(base.identity()), flatten(config)
+    want = {key: off for key, off in _off_values(base).items() if key in have} | want
+    return [f"{key}={as_text(value)}" for key, value in want.items() if key not in ignored and have.get(key) != value]
+
+
+def _off_values(section: Section, prefix: str = "") -> dict[str, Any]:
+    values = {}
+    for name, field in type(section).model_fields.items():
+        key, value = prefix + (field.alias or name), getattr(section, name)
+        if isinstance(value, Section):
+            values |= _off_values(value, f"{key}.")
+        elif not field.default:
+            values[key] = field.default
+    return values

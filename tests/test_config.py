@@ -1,0 +1,92 @@
+import subprocess
+import sys
+
+import hydra
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dnn_predict.config import expand, for_hydra, from_hydra, hydra_session, resolve
+from dnn_predict.paths import CONF
+from dnn_predict.store.identity import run_id
+from dnn_predict.sweeps import read_request
+
+
+def identity(*overrides):
+    return run_id(resolve(overrides), "data")
+
+
+@pytest.mark.parametrize("group", ["experiment", "dict", "data"])
+def test_every_option_composes(group):
+    names = [file.stem for file in (CONF / group).glob("*.yaml")]
+    assert len({identity(f"{group}={name}") for name in names}) == len(names)
+
+
+def test_every_sweep_resolves():
+    for sweep in read_request([]).sweeps:
+        assert sweep.whole
+        for panel in sweep.panels:
+            assert len({run_id(series.example, "") for series in panel.series}) == len(panel.series)
+
+
+def test_an_experiment_does_not_override_the_recipe():
+    recipe = resolve(["experiment=mnist_mlp", "train=sgd_2013"]).train
+    assert (recipe.optimiser, recipe.epochs, recipe.pretrain.epochs, recipe.lr) == ("sgd", 100, 50, 0.01)
+    assert recipe.aids.identity() == {}
+    assert recipe.label_smoothing == 0
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["experiment=cifar_convnet", "frac=[0.1,0.2,0.3,1]", "train.stop.patience=2", "dict.ridge=null"],
+        ["train.aids={whiten:1}", "results_dir='a b'", "seed=${columns}", "dict=emp"],
+        ["+train.dropout=0.5", "data.title='x, y'"],
+    ],
+)
+def test_our_shortcut_agrees_with_hydra(overrides):
+    with hydra_session():
+        composed = from_hydra(hydra.compose("config", [for_hydra(text) for text in overrides]))
+    assert resolve(overrides) == composed
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ([], ["device=cpu", "threads=3", "results_dir=x", "data_dir=y", "force=true", "data.title=z"]),
+        (["dict=nokernel"], ["dict=nokernel", "frac=0.7", "columns=3", "dict.ridge=1"]),
+        (["dict=low_rank"], ["dict=low_rank", "columns=3"]),
+        (["frac=0.3"], ["frac=0.30000000000000004"]),
+        (["frac=1"], ["frac=[1.0,1]"]),
+        ([], ["train.dropout=0", "train.stop.window=9", "dict.ae_units=5"]),
+    ],
+)
+def test_the_same_run(one, other):
+    assert identity(*one) == identity(*other)
+
+
+def test_different_runs():
+    changes = ["seed=1", "frac=0.2", "columns=5", "split=tune", "dict.ridge=null", "train.lr=0.5", "data.limit=100"]
+    changes += ["train.aids.centre=false", "train.dropout=0.1", "model.hidden=[500]", "train.precision=float32"]
+    assert len({identity(), run_id(resolve([]), "other data"), *map(identity, changes)}) == len(changes) + 2
+
+
+@given(st.text(max_size=300))
+def test_a_name_never_leaves_the_store(name):
+    settings = resolve([])
+    found = run_id(settings.model_copy(update={"experiment": f"x{name}"}), "")
+    assert found.isascii()
+    assert len(found) < 150
+    assert not set(found) & set("/\\: \n")
+
+
+def test_grids_expand():
+    runs = expand(["frac=0.1,0.2", "seed=5", "seed=range(2)", "columns=[1,2]"])
+    assert len(runs) == 4
+    assert runs[-1] == ["frac=0.2", "seed=1", "columns=[1,2]"]
+
+
+def test_light_commands_do_not_import_torch(tmp_path):
+    code = "import sys; from dnn_predict.cli import main; main(['results']); main(['figures', 'fig5']);"
+    code += "main(['run', 'frac=2']); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True).returncode == 0

@@ -1,0 +1,174 @@
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from dnn_predict.config import resolve
+from dnn_predict.errors import DivergedError
+from dnn_predict.layers.counts import count_parameters
+from dnn_predict.training.checkpoints import Checkpoints
+from dnn_predict.training.context import Context
+from dnn_predict.training.layerwise import grow_network
+from dnn_predict.training.loop import fit
+from dnn_predict.training.regularisers import flip_and_crop
+from dnn_predict.training.supervised import Examples, Supervised
+
+SEVEN = ["nokernel", "low_rank", "rand_con", "rand_fix_u", "se_kernel", "se_emp2", "se_ae"]
+CONVNET = ["experiment=cifar_convnet", "model.filters=[4,6]", "model.size=3", "model.hidden=[8]", "train.lr=0.02"]
+
+
+def task_for(overrides, x, y, classes):
+    settings = resolve(["train.pretrain.epochs=0", *overrides])
+    network, _, _ = grow_network(settings, x, classes, Context())
+    return Supervised(network, Examples(x, y), None, settings.train, Context())
+
+
+def small_task(blobs, *overrides):
+    small = ["model.hidden=[12,8]", "columns=5", "frac=0.25", "train.epochs=8"]
+    return task_for([*small, *overrides], torch.from_numpy(blobs.x_train), torch.from_numpy(blobs.y_train), 3)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "shape", "learned", "static", "dense"),
+    [
+        (["frac=0.1"], (1, 28, 28), 78 * 500 + 50 * 500 + 1000 + 5010, 10 * (784 * 78 + 500 * 50), 648_010),
+        (["dict=nokernel"], (1, 28, 28), 648_010, 0, 648_010),
+        (["dict=low_rank", "frac=0.1"], (1, 28, 28), 31 * 1284 + 25 * 1000 + 6010, 0, 648_010),
+        (["dict.kind=[dense,emp]", "columns=7"], (1, 28, 28), 392_000 + 25_000 + 6010, 7 * 500 * 50, 648_010),
+        (
+            ["experiment=cifar_convnet"],
+            (3, 32, 32),
+            (48 * 3 + 64 * 48) * 16 + 64 * 64 * 6 + 500 * 64 * 4 + 676 + 5010,
+            2 * 64 * 16 + 25 * 6 + 5 * 16 * 4,
+            (48 * 3 + 64 * 48) * 64 + 64 * 64 * 25 + 500 * 1024 + 676 + 5010,
+        ),
+    ],
+)
+def test_parameter_counts(overrides, shape, learned, static, dense):
+    counts = count_parameters(task_for(overrides, torch.rand(20, *shape), torch.zeros(20), 10).model)
+    assert (counts["learned_params"], counts["static_params"], counts["dense_params"]) == (learned, static, dense)
+
+
+def test_the_headline_count():
+    counts = count_parameters(task_for(["frac=0.1"], torch.rand(20, 1, 28, 28), torch.zeros(20), 10).model)
+    assert counts["learned_params"] == 70_010
+    assert counts["proportion_learned"] == 64_000 / 642_000
+
+
+@pytest.mark.parametrize("name", SEVEN)
+@pytest.mark.parametrize("model", [["train.pretrain.epochs=1"], CONVNET], ids=["mlp", "convnet"])
+def test_every_dictionary_learns(train, name, model):
+    still = ["train.flip=false", "train.crop=0"]  # the blobs' classes are patterns of pixels
+    assert train(*model, *still, f"dict={name}", "dict.ae_units=20", "train.epochs=10").metrics["test_error"] < 0.3
+
+
+def test_training_changes_v_and_never_u(blobs):
+    task = small_task(blobs)
+    before = {name: tensor.clone() for name, tensor in task.model.state_dict().items()}
+    fit("train", task, task.recipe, task.context)
+    unchanged = {name for name, tensor in task.model.state_dict().items() if torch.equal(tensor, before[name])}
+    assert unchanged == {"0.layer.u", "1.layer.u", "0.scale", "0.mean", "1.mean", "2.mean"}
+
+
+def test_pooled_inputs_give_the_plain_loss_and_gradients(blobs):
+    cached, plain = small_task(blobs), small_task(blobs)
+    plain.pooled = None
+    assert cached.pooled is not None
+    losses = [task.loss(torch.arange(10, 50)) for task in (cached, plain)]
+    torch.testing.assert_close(*losses)
+    torch.testing.assert_close(
+        torch.autograd.grad(losses[0], list(cached.model.parameters())),
+        torch.autograd.grad(losses[1], list(plain.model.parameters())),
+    )
+
+
+def test_inputs_are_not_pooled_ahead_when_they_vary_or_do_not_fit(blobs, monkeypatch):
+    for override in ("train.flip=true", "train.noise.inputs=0.1", "train.input_dropout=0.1", "dict=low_rank"):
+        assert small_task(blobs, override).pooled is None
+    monkeypatch.setattr("dnn_predict.training.supervised.POOLED_CACHE_BYTES", 1000)
+    assert small_task(blobs).pooled is None
+
+
+def test_bfloat16_follows_float32(train):
+    exact, rounded = train(), train(context=Context(dtype=torch.bfloat16))
+    losses = [[epoch["loss"] for epoch in outcome.history["train"]] for outcome in (exact, rounded)]
+    assert losses[0] != losses[1]
+    assert losses[0] == pytest.approx(losses[1], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["train.pretrain.epochs=2", "train.dropout=0.2", "train.stop.patience=1", "train.stop.cooldown=2"],
+        ["dict=low_rank", "train.optimiser=sgd"],
+        CONVNET,
+    ],
+)
+@pytest.mark.parametrize("steps", [15, 35])
+def test_an_interrupted_run_ends_with_the_same_numbers(train, tmp_path, overrides, steps):
+    ticks = iter(range(1000))
+
+    def interrupt(stage, done, total):
+        if next(ticks) == steps:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(*overrides, context=Context(checkpoints=Checkpoints(tmp_path), progress=interrupt))
+    context = Context(checkpoints=Checkpoints(tmp_path))
+    resumed, whole = train(*overrides, context=context), train(*overrides)
+    assert context.checkpoints.resumed
+    assert resumed.metrics == whole.metrics
+    torch.testing.assert_close(resumed.weights, whole.weights, rtol=0, atol=0)
+
+
+def test_a_damaged_checkpoint_is_named_and_its_stage_redone(train, tmp_path, caplog):
+    whole = train(context=Context(checkpoints=Checkpoints(tmp_path)))
+    path = tmp_path / "train.ckpt"
+    path.write_bytes(path.read_bytes()[:-64] + bytes(64))
+    again = train(context=Context(checkpoints=Checkpoints(tmp_path)))
+    assert f"{path} is damaged" in caplog.text
+    torch.testing.assert_close(again.weights, whole.weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("rate", ["1e4", "1e30"])
+def test_divergence_fails(train, rate):
+    with pytest.raises(DivergedError, match="diverged"):
+        train(f"train.lr={rate}", "train.weight_decay=0", "model.unit=relu")
+
+
+def test_the_authors_recipe_trains(train):
+    outcome = train("train=sgd_2013", "train.pretrain.epochs=3", "train.epochs=40", "train.lr=0.3", "model.hidden=[30]")
+    assert outcome.metrics["test_error"] < 0.3
+    assert outcome.history["pre-train 1"][-1]["loss"] < outcome.history["pre-train 1"][0]["loss"]
+
+
+def test_flips_and_crops_move_whole_images():
+    torch.manual_seed(0)
+    image = torch.arange(2 * 5 * 6).view(2, 5, 6)
+    padded = np.pad(image, [(0, 0), (1, 1), (1, 1)], mode="edge")
+    crops = [padded[:, y : y + 5, x : x + 6] for y in range(3) for x in range(3)]
+    possible = {view.tobytes() for crop in crops for view in (crop, crop[..., ::-1])}
+    assert {out.numpy().tobytes() for out in flip_and_crop(image.expand(300, -1, -1, -1), True, 1)} == possible
+
+
+class OneDevice(TorchDispatchMode):
+    """Fails where a GPU would: on an operation that mixes devices. Meta tensors also refuse any host read."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        tensors = [leaf for leaf in torch.utils._pytree.tree_leaves((args, kwargs)) if torch.is_tensor(leaf)]
+        assert len({tensor.device for tensor in tensors if tensor.ndim}) <= 1, operation
+        return operation(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [[], ["train.dropout=0.1", "train.noise.inputs=0.1", "train.penalty.l1=0.1", "train.loss=squared_error"], CONVNET],
+)
+def test_a_step_stays_on_the_device_and_never_waits_for_it(blobs, overrides):
+    task = small_task(blobs, *overrides, "columns=3")
+    meta = torch.device("meta")
+    task.model.to(meta).train()
+    task.train, task.context = Examples(task.train.x.to(meta), task.train.y.to(meta)), Context(device=meta)
+    with OneDevice():
+        task.loss(torch.arange(20, device=meta)).backward()
+    assert {parameter.grad.device for parameter in task.model.parameters()} == {meta}
