@@ -132,6 +132,7 @@ def test_the_seed_changes_the_filters():
         ("columns=9", "columns=9 is more than the 8 units"),
         ("frac=[0.5,0.2]", "frac lists 2 values"),
         ("dict.kind=ae", "no autoencoder"),
+        ("dict.output=emp", "never predicted"),
         ("train.patches=32", "too few to whiten"),
         ("train.aids.centre=true", "no effect"),
         ("train.threshold=-1", "train.threshold"),

@@ -151,8 +151,7 @@ def _fit_svm(
     for into, batch in zip(features.split(IMAGES_PER_BATCH), rows.split(IMAGES_PER_BATCH), strict=True):
         into.copy_(codes[batch])  # in batches, so that the largest tensor of the run is not made twice
     mean, spread = feature_scale(features)
-    # Repeating every filter k times has the effect of multiplying C by k, and this undoes it.
-    c, tolerance = settings.train.svm_c / settings.model.features, settings.train.svm_tolerance
+    c, tolerance = settings.train.svm_c / math.sqrt(settings.model.features), settings.train.svm_tolerance
     history: History = []
     for entry in _timed(svm.descend(features.sub_(mean).div_(spread), labels[rows], c, tolerance), "gap"):
         history.append(entry)

@@ -51,4 +51,4 @@ def descend(bank: nn.Module, objective: Objective, tolerance: float, iterations:
         yield after
         if before - after <= tolerance * before:
             return
-    log.warning("RICA stopped after %d iterations, short of its tolerance of %g", iterations, tolerance)
+    log.info("RICA stopped at its limit of %d iterations, before reaching the tolerance of %g", iterations, tolerance)

@@ -26,9 +26,10 @@ class RicaRecipe(Section):
     patches: Count = 100_000
     sparsity: NonNegative = 0.3
     tolerance: Positive = 1e-3  # the least relative fall of the objective in ten iterations
-    epochs: Count = 500  # the most L-BFGS iterations; each passes over all the patches
-    threshold: NonNegative = 0.5  # in standard deviations of a filter's response
-    svm_c: Positive = 0.5  # the SVM's C is this over the number of filters
+    # The most L-BFGS iterations, each a pass over the patches. Given more, filters drift into copies of each other.
+    epochs: Count = 50
+    threshold: NonNegative = 0.25  # in standard deviations of a filter's response
+    svm_c: Positive = 0.04  # the SVM's C is this over the square root of the number of filters
     svm_tolerance: Positive = 1e-3  # how far above its minimum the SVM's objective may be, as a fraction
     aids: Aids = Aids()
 
@@ -46,6 +47,10 @@ class RicaRun(Run):
         columns: int = per_layer("columns", self.columns, 1)[0]
         if kind == "ae":
             raise InputError(f"experiment={self.experiment} trains no autoencoder; choose another dict.kind than ae")
+        if self.dictionary.output:
+            raise InputError(
+                f"experiment={self.experiment} ends in an SVM, which is never predicted; unset dict.output"
+            )
         patch = (channels, self.model.size, self.model.size)
         return plan_layer("RICA (model.features)", self.model.features, patch, kind, frac, columns, self.dictionary)
 
