@@ -50,6 +50,9 @@ def test_whitening_is_symmetric_and_shrinks_each_variance_by_its_floor(seed):
     after = torch.linalg.eigvalsh(whitening(patches).T.cov())
     torch.testing.assert_close(after, before / (before + EIGENVALUE_FLOOR), atol=1e-4, rtol=0)
     torch.testing.assert_close(whitening.matrix, whitening.matrix.T)
+    torch.testing.assert_close(
+        whitening.undo(whitening(patches)), normalise(patches, -whitening.mean), atol=1e-4, rtol=0
+    )
     assert whitening(patches).mean(0).abs().max() < 1e-4
 
 

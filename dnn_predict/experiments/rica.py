@@ -68,7 +68,8 @@ def run(settings: RicaRun, data: Labelled, context: Context) -> Outcome:
     weights = {f"bank.{name}": tensor for name, tensor in bank.state_dict().items()}
     weights |= {"filters": filters, "whitening.mean": whitening.mean, "whitening.matrix": whitening.matrix}
     shown = filters[:: max(1, len(filters) // FILTERS_KEPT)][:FILTERS_KEPT]
-    return Outcome(metrics, history, weights | {"svm": torch.stack(classifiers)}, {"filters": shown.cpu().numpy()})
+    arrays = {"filters": shown.cpu().numpy(), "patterns": whitening.undo(shown).cpu().numpy()}
+    return Outcome(metrics, history, weights | {"svm": torch.stack(classifiers)}, arrays)
 
 
 def _on_byte_scale(data: Labelled) -> Labelled:

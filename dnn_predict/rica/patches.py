@@ -57,3 +57,7 @@ class Whitening:
     def fold(self, filters: Tensor) -> Tensor:
         """Filters that give on centred, normalised patches the responses that `filters` give on whitened ones."""
         return (filters.flatten(1) @ self.matrix).view_as(filters)
+
+    def undo(self, whitened: Tensor) -> Tensor:
+        """The centred, normalised patches that whiten to these. For a filter, that is the pattern it stands for."""
+        return (whitened.flatten(1) @ self.matrix.cpu().inverse().to(whitened.device)).view_as(whitened)
