@@ -1,5 +1,7 @@
 """Attention's input projection is a bare parameter. Here it becomes a layer, so that it converts like any other."""
 
+from typing import cast
+
 from torch import Tensor, nn
 
 
@@ -28,4 +30,4 @@ def restore_projections(model: nn.Module) -> None:
         if type(module) is ProjectedAttention and isinstance(projection := module.in_proj, nn.Linear):
             module.__class__ = nn.MultiheadAttention  # type: ignore[assignment]
             del module.in_proj
-            module.register_parameter("in_proj_weight", projection.weight)
+            module.register_parameter("in_proj_weight", cast(nn.Parameter, projection.weight))

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import torch
 from torch import nn
@@ -24,7 +24,7 @@ from dnn_predict.errors import InputError
 from dnn_predict.settings.dictionary import Aids, Dictionary
 
 T = TypeVar("T")
-ByLayer = T | Mapping[str, T]
+ByLayer: TypeAlias = T | Mapping[str, T]
 
 DEFAULTS = {"frac": 0.1, "dictionary": "auto", "columns": None}
 AIDS = Aids(solve=True, spacing=0.75)

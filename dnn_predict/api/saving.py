@@ -34,9 +34,9 @@ def load(model: Model, path: PathLike) -> Model:
 
     Layers that were predicted when saved become so here, with the saved dictionaries.
     """
-    path, inner = Path(path).expanduser(), _unwrapped(model)
-    filled = unpack(inner, Archive.read(path), path)
-    return filled if inner is model else model  # type: ignore[return-value]
+    path = Path(path).expanduser()
+    unpack(_unwrapped(model), Archive.read(path), path)
+    return model
 
 
 def _unwrapped(model: nn.Module) -> nn.Module:
@@ -61,7 +61,7 @@ def pack(model: nn.Module) -> Archive:
     for name, layer in model.named_modules(remove_duplicate=False):
         if not isinstance(layer, Factored):
             continue
-        layers[name] = entry = {"learn_u": layer.u.requires_grad}
+        entry = layers.setdefault(name, {"learn_u": layer.u.requires_grad})
         if (first := first_names.setdefault(layer.v, name)) != name:
             entry["tied_to"] = first
             del tensors[_key(name, "u")]
@@ -153,6 +153,5 @@ def _fill(model: Model, state: dict[str, Tensor], layers: dict[str, Any], recipe
         if "tied_to" in entry:
             first = twins[modules[entry["tied_to"]]]
             twin.u, twin.v = first.u, first.v
-    model = swap(model, twins)
-    model.load_state_dict(state)
+    swap(model, twins).load_state_dict(state)
     return model

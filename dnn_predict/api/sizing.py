@@ -14,7 +14,7 @@ from dnn_predict.settings.dictionary import Dictionary, LayerPlan, plan_layer
 SVD = "svd"  # the weights' own leading directions
 MAX_POSITIONS = 4096  # a kernel holds the square of this
 MAX_COLUMNS = 16
-SMOOTH_ATOMS = 4  # with fewer, a squared exponential can only blur
+SMOOTH_ATOMS = 4  # with fewer, a smooth dictionary can only blur
 ROWS_PER_ATOM = 4  # of the sample, for a covariance that is worth having
 
 
@@ -36,7 +36,7 @@ def plan_for(label: str, layer: Dense, seen: Seen, kind: str, frac: float, colum
     if plain.positions > MAX_POSITIONS:
         raise InputError(f"{label} has {plain.positions} inputs, which split into no equal blocks; exclude it")
     if kind == "auto":
-        kind = SVD if fit else _suited_kind(plain, seen)
+        kind = SVD if fit else _suited_kind(layer, plain, seen)
     return sized(kind, columns or _suited_columns(plain, 0.25 if kind == SVD else 1))
 
 
@@ -53,9 +53,11 @@ def _inputs(layer: Dense, seen: Seen, frac: float) -> tuple[tuple[int, ...], int
     return (block,), fan_in // block
 
 
-def _suited_kind(plan: LayerPlan, seen: Seen) -> str:
+def _suited_kind(layer: Dense, plan: LayerPlan, seen: Seen) -> str:
+    if plan.grid and isinstance(layer, nn.Linear):
+        return "local_dct"
     if plan.grid:
-        return "se" if plan.atoms >= SMOOTH_ATOMS else "rand_con"
+        return "se" if plan.atoms >= SMOOTH_ATOMS else "rand_fix_u"
     rows = 0 if seen.x is None else min(MAX_ROWS, seen.x.numel() // plan.positions)
     return "emp" if rows >= ROWS_PER_ATOM * plan.atoms else "rand_fix_u"
 

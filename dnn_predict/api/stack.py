@@ -26,6 +26,7 @@ from dnn_predict.training.context import Context
 
 Normaliser = Callable[[Sequence[Floats]], Floats]
 
+PROBE = 1024  # a normaliser's slope is read between zero and here
 WEIGHT_TOLERANCE = 1e-5  # relative change of a layer's weight that a change of basis may cause
 ARGUMENTS: dict[type[nn.Module], tuple[str, ...]] = {
     plain.Standardise: ("scale_shape", "mean_shape"),
@@ -42,9 +43,9 @@ def pack_network(
     """The content of a run's weights file. With `normalise`, the stack takes windows of features as computed."""
     layers: list[nn.Module] = []
     if normalise:
-        shift, at_one = torch.from_numpy(normalise([np.outer([0.0, 1.0], np.ones(FEATURES))]))
+        shift, far = torch.from_numpy(normalise([np.outer([0, PROBE], np.ones(FEATURES)).astype(np.float32)]))
         frames = network.blocks[0].plan.inputs[0] // FEATURES
-        layers.append(_standardiser((at_one - shift).repeat(frames), -shift.repeat(frames)))
+        layers.append(_standardiser((far - shift).repeat(frames) / PROBE, -shift.repeat(frames)))
     for depth, block in enumerate(copy.deepcopy(network).cpu().blocks, 1):
         layers += _layers_of(block, settings, context.seed_for("dictionary", depth))
     stack = nn.Sequential(*layers)

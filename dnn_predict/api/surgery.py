@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from dnn_predict.api.attention import restore_projections
+from dnn_predict.api.conv import ConvertedConv2d
 from dnn_predict.errors import InputError
 from dnn_predict.layers.conv import PredictedConv2d
-from dnn_predict.layers.conv_cost import Path
 from dnn_predict.layers.hashed import Hashed, HashedConv2d
 from dnn_predict.layers.linear import PredictedLinear
 
@@ -19,12 +19,6 @@ Dense = nn.Linear | nn.Conv2d
 Factored = PredictedLinear | PredictedConv2d
 
 REPORT = "conversion_report"  # the attribute that `convert` sets on a model
-
-
-class ConvertedConv2d(PredictedConv2d):
-    def path(self, x: Tensor) -> Path:
-        """A compiler cannot trace the choice of a path, and picks its own kernels."""
-        return "direct" if torch.compiler.is_compiling() else super().path(x)
 
 
 def copy_of(model: Model) -> Model:
@@ -71,17 +65,19 @@ def dense_twin(layer: Factored | Hashed) -> Dense:
     twin = dense_type(layer)(**arguments_of(layer), bias=False, device="meta")
     with torch.no_grad(), torch.autocast(layer.v.device.type, enabled=False):
         twin.weight = nn.Parameter(layer.weight.contiguous(), requires_grad=layer.v.requires_grad)
-    twin.bias = layer.bias  # type: ignore[assignment]
+    twin.bias = layer.bias
     return twin.train(layer.training)
 
 
 def swap(model: Model, twins: Mapping[nn.Module, nn.Module]) -> Model:
-    """Put each twin wherever its layer stands. The result is `model`, unless that is itself such a layer."""
+    """Put each twin wherever its layer stands in `model`, and return that."""
     for path, module in list(model.named_modules(remove_duplicate=False)):
         if path and module in twins:
             model.set_submodule(path, twins[module])
     restore_projections(model)
-    return cast(Model, twins.get(model, model))
+    if model in twins:  # a bare layer has no parent to hold its twin, so it becomes that
+        model.__class__, model.__dict__ = cast(type[Model], type(twins[model])), vars(twins[model])
+    return model
 
 
 def to_dense(model: Model) -> Model:

@@ -19,6 +19,7 @@ READERS = {
     "cifar10": "cifar10:load",
     "stl10": "stl10:load",
     "npz": "npz:load",
+    "folder": "folder:load",
     "timit": "timit:load",
     "timit_sample": "timit:load_sample",
 }

@@ -1,6 +1,5 @@
 """The predicted fully connected layer."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -35,9 +34,3 @@ class PredictedLinear(Predicted):
         """`xU`: `(rows, fan_in)` to `(rows, columns, channels * atoms)`."""
         pooled = F.linear(x.reshape(-1, self.positions), self.u.mT.flatten(0, 1))
         return pooled.view(len(x), self.channels, self.columns, self.atoms).transpose(1, 2).flatten(2)
-
-    def mix(self, pooled: Tensor) -> Tensor:
-        """The learned half: what `pool` returns, to `(rows, units)`."""
-        by_column = torch.bmm(pooled.transpose(0, 1), self.split(self.v).flatten(2).mT)
-        out = self.join(by_column.transpose(0, 1).flatten(1), 1)
-        return out if self.bias is None else out + self.bias.to(out.dtype)

@@ -69,6 +69,12 @@ class Predicted(nn.Module):
         """Keep the real units among the `columns * width` slots along `dim`."""
         return by_slot if self.slot_of_unit is None else by_slot.index_select(dim, self.slot_of_unit)
 
+    def mix(self, pooled: Tensor) -> Tensor:
+        """The learned half: pooled inputs `(rows, columns, channels * atoms)` to `(rows, units)`."""
+        by_column = torch.bmm(pooled.transpose(0, 1), self.split(self.v).flatten(2).mT)
+        out = self.join(by_column.transpose(0, 1).flatten(1), 1)
+        return out if self.bias is None else out + self.bias.to(out.dtype)
+
     @property
     def weight(self) -> Tensor:
         """The formed weight, shaped as in the ordinary layer."""

@@ -1,0 +1,72 @@
+"""Image files of any size and colour mode, as one array."""
+
+import contextlib
+import logging
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from dnn_predict.errors import InputError
+
+log = logging.getLogger(__name__)
+
+FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+SUFFIXES = {suffix for suffix, name in Image.registered_extensions().items() if name in FORMATS}
+MAX_SIDE = 64  # an MLP's kernel grows with the fourth power of this
+BACKGROUND = (128, 128, 128)  # behind transparent pixels: drawings in black or in white both show on it
+QUARTER_TURNS = (5, 6, 7, 8)  # of the EXIF orientations
+
+
+def read_pictures(files: Sequence[Path]) -> np.ndarray:
+    """`(files, channels, height, width)`, with one channel if all are grey. Bytes, unless a file is deeper."""
+    width, height = _common_size([_upright_size(file) for file in files])
+    pictures = np.empty((len(files), 3, height, width), np.uint8)
+    for row, file in enumerate(files):
+        pixels = _pixels(file, (width, height))
+        pictures = pictures.astype(np.promote_types(pictures.dtype, pixels.dtype), copy=False)
+        pictures[row] = pixels
+    return pictures[:, :1].copy() if all((each == each[0]).all() for each in pictures) else pictures
+
+
+@contextlib.contextmanager
+def _opened(file: Path) -> Iterator[Image.Image]:
+    try:
+        # Given a path, Pillow maps the file into memory, and then garbles a TIFF that has to be turned.
+        with file.open("rb") as stream, Image.open(stream, formats=FORMATS) as image:
+            yield image
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        reason = "it is damaged, or not an image" if isinstance(error, Image.UnidentifiedImageError) else error
+        raise InputError(f"cannot read {file}: {reason}") from None
+
+
+def _upright_size(file: Path) -> tuple[int, int]:
+    with _opened(file) as image:
+        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in QUARTER_TURNS
+        return (image.height, image.width) if turned else image.size  # Pillow turns a TIFF's size itself
+
+
+def _common_size(sizes: list[tuple[int, int]]) -> tuple[int, int]:
+    """The median of each side, scaled down to fit MAX_SIDE."""
+    width, height = (statistics.median_low(side) for side in zip(*sizes, strict=True))
+    scale = min(1, MAX_SIDE / max(width, height))
+    size = max(1, round(scale * width)), max(1, round(scale * height))
+    if resized := len(sizes) - Counter(sizes)[size]:
+        log.warning("%d of %d images are resized to %d x %d pixels", resized, len(sizes), *size)
+    return size
+
+
+def _pixels(file: Path, size: tuple[int, int]) -> np.ndarray:
+    with _opened(file) as image:
+        upright = ImageOps.exif_transpose(image)
+        if upright.mode.startswith(("I", "F")):  # Pillow would clip these at 255
+            deep = np.asarray(upright, np.float32) / (1 if upright.mode == "F" else 257)
+            if not np.isfinite(deep).all():
+                raise ValueError("it holds values that are NaN or infinite")
+            return np.asarray(Image.fromarray(deep).resize(size, Image.Resampling.BILINEAR))
+        if upright.has_transparency_data:
+            upright = Image.alpha_composite(Image.new("RGBA", upright.size, BACKGROUND), upright.convert("RGBA"))
+        return np.asarray(upright.convert("RGB").resize(size, Image.Resampling.BILINEAR)).transpose(2, 0, 1)

@@ -1,0 +1,108 @@
+"""A run's saved network: `load_run` and `dnnp export`."""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from dnn_predict import InputError, load_run, to_dense
+from dnn_predict.api.stack import pack_network
+from dnn_predict.commands import export
+from dnn_predict.config import resolve
+from dnn_predict.paths import CONF
+from dnn_predict.speech.features import FEATURES, normaliser
+from dnn_predict.store.arrays import read_arrays
+from dnn_predict.store.records import RECORD, WEIGHTS, read_record
+from dnn_predict.training.context import Context
+from dnn_predict.training.layerwise import grow_network
+
+DICTIONARIES = sorted(file.stem for file in (CONF / "dict").glob("*.yaml"))
+MLP = ["model.hidden=[12,8]", "train.pretrain.epochs=0"]
+CONVNET = ["experiment=cifar_convnet", "model.filters=[4,4,4]", "model.size=3", "model.hidden=[6]", "model.unit=maxout"]
+
+
+@pytest.fixture
+def finished(dnnp, tmp_path, blobs):
+    """Runs the command on the blobs, and returns the run's folder."""
+
+    def run(*overrides):
+        np.savez("blobs.npz", x_train=blobs.x_train, y_train=blobs.y_train, x_test=blobs.x_test, y_test=blobs.y_test)
+        data = ["data=npz", "data.path=blobs.npz", "device=cpu", "train.precision=float32"]
+        result = dnnp("run", *data, "columns=2", "frac=0.5", "train.epochs=2", *overrides)
+        assert result.status == 0, result.err
+        (folder,) = (tmp_path / "results/runs").iterdir()
+        return folder
+
+    return run
+
+
+@pytest.fixture
+def reloaded(tmp_path, monkeypatch):
+    """Packs a network as a run would, and loads it, without training it."""
+    monkeypatch.setattr("dnn_predict.api.runs.read_record", lambda folder: type("Record", (), {"config": {}}))
+
+    def reload(overrides, x, normalise=None):
+        settings = resolve(["columns=3", "frac=0.4", *overrides])
+        network = grow_network(settings, x, 3, Context())[0].eval().requires_grad_(False)
+        for parameter in network.parameters():
+            parameter += 0.1 * torch.randn_like(parameter)
+        (tmp_path / WEIGHTS).write_bytes(pack_network(network, settings, Context(), normalise))
+        return network, load_run(tmp_path)
+
+    return reload
+
+
+@pytest.mark.parametrize("model", [MLP, CONVNET], ids=["mlp", "convnet"])
+@pytest.mark.parametrize("name", DICTIONARIES)
+def test_every_dictionary_loads_with_equal_outputs(reloaded, blobs, model, name):
+    x = torch.from_numpy(blobs.x_train[:50])
+    network, loaded = reloaded([*model, f"dict={name}", "dict.ae_units=64", "columns=3", "frac=0.4"], x)
+    for each in (loaded, to_dense(loaded)):
+        assert_close(each(x), network(x), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "choice", ["dict=local_dct", "dict=rand_con", "dict=rand_fix_u", "dict=hashed", "dict.kind=[se_learned,rand_con]"]
+)
+def test_without_data_in_its_dictionaries_a_run_stores_little_but_what_it_learned(reloaded, tmp_path, choice):
+    network, _ = reloaded([choice, "model.hidden=[200,100]", "train.pretrain.epochs=0"], torch.rand(300, 1, 16, 16))
+    assert (tmp_path / WEIGHTS).stat().st_size < 1.1 * sum(parameter.nbytes for parameter in network.parameters())
+
+
+def test_a_speech_network_takes_features_before_their_normalisation(reloaded):
+    frames = np.random.default_rng(0).normal(np.arange(FEATURES), 1 + np.arange(FEATURES), (90, FEATURES))
+    normalise = normaliser([frames])
+    raw, normalised = (torch.from_numpy(each).float().view(30, -1) for each in (frames, normalise([frames])))
+    network, loaded = reloaded([*MLP, "dict=emp"], normalised, normalise)
+    assert_close(loaded(raw), network(normalised), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("overrides", [MLP, [*CONVNET, "dict=hashed"]], ids=["mlp", "convnet"])
+def test_a_run_loads_and_exports_with_the_predictions_that_it_recorded(finished, blobs, overrides):
+    folder, x = finished(*overrides), torch.from_numpy(blobs.x_test)
+    export.main([folder.name, "out/here"])
+    assert "dnn_predict" not in Path("out/here/model.py").read_text()
+    assert json.loads(Path("out/here/model.json").read_text())["inputs"] == [1, 8, 8]
+    recorded = torch.from_numpy(read_arrays(folder)["test_probabilities"])
+    for network in (load_run(folder), runpy.run_path("out/here/model.py")["load"]()):
+        assert_close(network(x).softmax(1).half(), recorded)
+        assert (network(x).argmax(1).numpy() != blobs.y_test).mean() == read_record(folder).metrics["test_error"]
+
+
+def test_what_cannot_be_exported_is_named_and_nothing_is_written(finished):
+    folder = finished("experiment=cifar_rica", "model.features=4", "model.size=3", "train.patches=200")
+    cases = [
+        ([folder], "takes a run's folder or id"),
+        (["absent", "out"], f"no readable {RECORD}"),
+        ([folder.name, "out", "results_dir=elsewhere"], "elsewhere"),
+        ([folder, "out"], "RICA run"),
+        ([folder, folder], "exists; name a new or empty folder"),
+    ]
+    for words, message in cases:
+        with pytest.raises(InputError, match=message):
+            export.main(list(map(str, words)))
+    assert not Path("out").exists()
