@@ -7,17 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from dnn_predict.data.dataset import Labelled, labelled
-from dnn_predict.data.own import locate, number_classes, set_aside
+from dnn_predict.data.own import PARTS, locate, number_classes, set_aside, testing_part
 from dnn_predict.data.pictures import FORMATS, SUFFIXES, read_pictures
 from dnn_predict.errors import InputError
 
 log = logging.getLogger(__name__)
-
-PARTS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 
 
 def load(data_dir: Path, path: Path | None = None) -> Labelled:
@@ -54,8 +48,7 @@ def _listing(root: Path) -> tuple[list[Path], np.ndarray, np.ndarray]:
         raise InputError("there are folders for testing or validation, but none named train")
     # macOS spells accented names in two ways.
     names = np.array([unicodedata.normalize("NFC", file.parts[int(divided)]) for file in images])
-    # Each run draws its own validation rows, so a validation folder joins the training set if there is a test set.
-    testing = next((part for part in ("test", "validation") if divided and part in parts), None)
+    testing = testing_part(parts) if divided else None
     return [root / file for file in images], names, parts == testing if testing else set_aside(names)
 
 

@@ -1,5 +1,6 @@
 """What the readers of a user's own data share: finding it, numbering its classes and setting a test set aside."""
 
+from collections.abc import Container
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,11 @@ import numpy as np
 from dnn_predict.errors import InputError, MissingDataError
 
 TEST_SHARE = 0.2
+PARTS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 
 def locate(data_dir: Path, path: Path, *, folder: bool) -> Path:
@@ -30,6 +36,11 @@ def number_classes(train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, np.
         raise InputError(f"the test set has a class {unknown[0]!r}, and the training set has only {known}")
     y_train, y_test = (np.array([numbers[name] for name in labels.tolist()]) for labels in (train, test))
     return y_train, y_test
+
+
+def testing_part(parts: Container[str]) -> str | None:
+    """Each run draws its own validation rows, so a validation part joins the training set if there is a test set."""
+    return next((part for part in ("test", "validation") if part in parts), None)
 
 
 def set_aside(labels: np.ndarray) -> np.ndarray:
