@@ -20,9 +20,9 @@ class Dictionary(Section):
     length_scale: Positive | Literal["auto"] = "auto"
     ae_units: Count = 1000
     ae_epochs: Count = 3
-    window: Positive = 0.7  # a window's standard deviation in pixels, over the square root of its atoms
+    window: Positive = 0.6  # a window's standard deviation in pixels, over the square root of its atoms
     spread: Fraction = 0.7  # the central share of each side over which the windows' centres lie
-    reach: Positive = 0.2  # the standard deviation of a neighbourhood, as a share of that side
+    reach: Positive = 0.12  # the standard deviation of a neighbourhood, as a share of that side
 
     @field_validator("kind", "off_grid", "output")
     @classmethod

@@ -1,0 +1,2 @@
+hidden: [500, 500]
+unit: silu
