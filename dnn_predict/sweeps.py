@@ -26,7 +26,7 @@ class PanelFile(BaseModel):
     curves: dict[str, str]  # each legend entry, and its overrides
     categories: dict[str, str] = {}  # if given, the x axis: each tick, and its overrides
     free: list[str] = []  # the keys that vary along a curve
-    x: Literal["proportion_learned", "learned_params"] = "proportion_learned"
+    x: Literal["proportion_learned", "learned_params", "filter_params"] = "proportion_learned"
     x_label: str | None = None
     log_x: bool = False
     log_y: bool = False

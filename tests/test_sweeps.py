@@ -15,7 +15,8 @@ from dnn_predict.runner import resources, worker
 from dnn_predict.settings.run import Cost
 from dnn_predict.store.records import own_runs
 
-GRID = ["frac=0.1,0.3", "seed=0,1", "train.epochs=25", "train.batch_size=20", "train.dropout=0.1", "threads=1"]
+GRID = ["frac=0.1,0.3", "seed=0,1"]
+RECIPE = ["train.epochs=25", "train.batch_size=20", "train.dropout=0.1", "threads=1"]
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def start(tiny):
     started = []
 
     def sweep(*extra):
-        command = [sys.executable, "-m", "dnn_predict", "run", *tiny, "-m", *GRID, "hydra.launcher.n_jobs=2", *extra]
+        command = [sys.executable, "-m", "dnn_predict", "run", *tiny, *RECIPE, "-m", *GRID, *extra]
         started.append(psutil.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True))
         return started[-1]
 
@@ -65,19 +66,19 @@ def alive(process):
 
 
 def test_a_sweep_survives_being_killed_at_several_points(dnnp, tiny, start):
-    for seed in (0, 1):
+    for seed in (0, 1):  # each run alone, so this also shows that a sweep does not change a seed's numbers
         for frac in (0.1, 0.3):
-            dnnp("run", *tiny, *GRID, f"seed={seed}", f"frac={frac}", "results_dir=undisturbed")
+            assert dnnp("run", *tiny, *RECIPE, f"seed={seed}", f"frac={frac}", "results_dir=undisturbed").status == 0
 
     for kill in (lambda sweep: os.killpg(sweep.pid, signal.SIGINT), lambda sweep: sweep.kill()):
-        sweep = start()
+        sweep = start("hydra.launcher.n_jobs=2")
         after_more_epochs(6)
         workers = sweep.children()
         kill(sweep)
         assert sweep.wait(60) in (130, -signal.SIGKILL)
         wait_until(lambda workers=workers: not any(map(alive, workers)))
 
-    sweep = start()
+    sweep = start("hydra.launcher.n_jobs=2")
     after_more_epochs(4)
     next(child for child in sweep.children() if "LokyProcess" in " ".join(child.cmdline())).kill()
     assert sweep.wait(120) == 0

@@ -10,7 +10,7 @@ panels:
     data: [cifar10]
     overrides: experiment=cifar_rica frac=0.5 seed=0
     free: [model.features]
-    x: learned_params
+    x: filter_params
     log_x: true
     curves:
       RICA: dict=nokernel model.features=50,100,200,400,800,1600
@@ -22,14 +22,12 @@ panels:
     curves:
       nokernel: dict=nokernel
       SE: dict=se_kernel
-    note: Mean over the folds.
   - title: RICA, by size
     data: [stl10, npz]
     overrides: experiment=stl_rica frac=0.5 seed=0
     free: [model.features]
-    x: learned_params
+    x: filter_params
     log_x: true
     curves:
       RICA: dict=nokernel model.features=50,100,200,400,800
       RICA-50%: dict=se_kernel model.features=100,200,400,800,1600
-    note: Mean over the folds.

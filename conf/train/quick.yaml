@@ -12,7 +12,7 @@ pretrain:
   lr: 0.001
 aids:
   solve: true
-  spacing: 0.75
+  spacing: 0.45
   centre: true
   normalise: true
-  whiten: 0.5
+  whiten: 0.75

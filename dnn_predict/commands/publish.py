@@ -12,7 +12,7 @@ from dnn_predict.store.records import Stored, own_runs, published_runs, read_all
 from dnn_predict.store.table import as_csv, table
 from dnn_predict.sweeps import read_request
 
-PICTURE_ARRAYS = ("filters", "known", "predicted")
+PICTURE_ARRAYS = ("filters", "patterns", "known", "predicted")
 
 
 def main(words: list[str]) -> None:

@@ -3,6 +3,8 @@
 import logging
 from pathlib import Path
 
+import numpy as np
+
 from dnn_predict.errors import InputError
 from dnn_predict.store.ensemble import ensemble_error
 from dnn_predict.store.records import own_runs, published_runs
@@ -29,7 +31,7 @@ def main(words: list[str], csv: bool, mean: bool, best: bool, ensemble: bool, pu
     if ensemble:
         members = runs.groupby("setting")["run_id"].agg(list)
         errors = [ensemble_error([stored[run_id] for run_id in members[setting]]) for setting in frame["setting"]]
-        frame = frame.assign(ensemble_error=errors)
+        frame = frame.assign(ensemble_error=np.array(errors, dtype=float))
     if not stored:
         log.warning("no finished runs in %s; --published shows ours", results_dir)
     if csv:

@@ -20,7 +20,14 @@ from dnn_predict.sweeps import Panel
 # Okabe and Ito's colours, which survive colour blindness; the markers survive print.
 COLOURS = ["#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777"]
 MARKERS = "ovs^DPX*<>h"
+Style = dict[str, Any]
 LIGHT = 0.25
+INTERVAL = "test_error_interval"
+X_LABELS = {
+    "proportion_learned": "Proportion of weights learned",
+    "learned_params": "Learned parameters",
+    "filter_params": "Learned parameters in the filters",
+}
 
 
 def draw_errors(panels: Sequence[Shown]) -> Figure:
@@ -32,15 +39,19 @@ def draw_errors(panels: Sequence[Shown]) -> Figure:
     return figure
 
 
-def _style(panel: Panel, curve: str) -> dict[str, Any]:
+def _style(panel: Panel, curve: str) -> Style:
     index = list(panel.file.curves).index(curve)
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
 def points(runs: Sequence[Stored], x: str) -> pd.DataFrame:
-    """A row a setting: x, and the mean, least and greatest test error over its seeds."""
-    frame = table([run.record for run in runs]).dropna(subset="test_error").groupby("setting")
-    summary = frame["test_error"].agg(["mean", "min", "max", "size"]).assign(x=frame[x].first())
+    """A row a setting: x, and the mean, least and greatest test error over its seeds, and their folds' intervals."""
+    frame = table([run.record for run in runs]).dropna(subset="test_error")
+    error, interval = frame["test_error"], frame.get(INTERVAL, 0)
+    groups = frame.assign(low=error - interval, high=error + interval).groupby("setting")
+    summary = groups.agg(
+        x=(x, "first"), mean=("test_error", "mean"), min=("low", "min"), max=("high", "max"), size=("seed", "size")
+    )
     return summary.sort_values("x")
 
 
@@ -69,14 +80,16 @@ def _draw_panel(axes: Axes, shown: Shown) -> None:
         return
     count = f"{min(seeds)}" if min(seeds) == max(seeds) else f"{min(seeds)} to {max(seeds)}"
     spread = "one seed" if max(seeds) == 1 else f"mean and range of {count} seeds"
+    if INTERVAL in shown.runs[0].record.metrics:
+        spread += "; mean over the folds, ± two standard errors"
     details = "; ".join([shown.source, spread, *filter(None, [" ".join(panel.changes)])])
     lines = textwrap.wrap(details, 85) + textwrap.wrap(" ".join(notes), 85)
     title = textwrap.fill(f"{file.title}: {shown.runs[0].record.data_title}", 58)
     axes.set_title(title, pad=7 + 10.5 * len(lines), parse_math=False)
-    caption = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "va": "bottom"}
-    axes.annotate("\n".join(lines), (0.5, 1), (0, 4), fontsize=8, color="0.3", parse_math=False, **caption)  # type: ignore[arg-type]
+    caption: Style = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "va": "bottom"}
+    axes.annotate("\n".join(lines), (0.5, 1), (0, 4), fontsize=8, color="0.3", parse_math=False, **caption)
     across = 3 if max(map(len, handles)) < 26 else 2
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15)}
+    place: Style = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15)}
     axes.legend(handles.values(), handles.keys(), ncols=across, fontsize=8.5, frameon=False, **place)
 
 
@@ -86,7 +99,7 @@ def _is_level(panel: Panel, curve: str) -> bool:
     return ordinary and panel.file.x == "proportion_learned" and not panel.file.categories
 
 
-def _line(panel: Panel, curve: str) -> dict[str, Any]:
+def _line(panel: Panel, curve: str) -> Style:
     if _is_level(panel, curve):
         return {"linestyle": "--", "marker": ""}
     return {"linestyle": "" if panel.file.categories else "-"}
@@ -99,8 +112,8 @@ def _draw_curves(axes: Axes, panel: Panel, matches: Matches, alpha: float) -> li
         if (found := points(runs, file.x)).empty:
             continue
         seeds += list(found["size"])
-        style = _style(panel, series.curve) | _line(panel, series.curve) | {"alpha": alpha, "markersize": 5}
-        band = {"color": style["color"], "alpha": 0.15 * alpha, "linewidth": 0}
+        style: Style = _style(panel, series.curve) | _line(panel, series.curve) | {"alpha": alpha, "markersize": 5}
+        band: Style = {"color": style["color"], "alpha": 0.15 * alpha, "linewidth": 0}
         if _is_level(panel, series.curve):
             axes.axhline(found["mean"].iloc[0], **style)
             axes.axhspan(found["min"].iloc[0], found["max"].iloc[0], **band)
@@ -109,7 +122,7 @@ def _draw_curves(axes: Axes, panel: Panel, matches: Matches, alpha: float) -> li
             offset = 0.2 * (list(file.curves).index(series.curve) - (len(file.curves) - 1) / 2)
             found["x"] = list(file.categories).index(series.category) + offset
         axes.plot(found["x"], found["mean"], **style)
-        if (found["size"] > 1).sum() > 1:
+        if (found["max"] > found["min"]).sum() > 1:
             axes.fill_between(found["x"], found["min"], found["max"], **band)
         else:
             axes.vlines(found["x"], found["min"], found["max"], color=style["color"], alpha=alpha)
@@ -119,7 +132,7 @@ def _draw_curves(axes: Axes, panel: Panel, matches: Matches, alpha: float) -> li
 def _draw_paper(axes: Axes, panel: Panel) -> dict[str, Line2D]:
     """Markers without lines, since some of the paper's points are hidden in its plots."""
     values = pd.read_csv(PUBLISHED / "paper-values.csv")
-    hollow: dict[str, Any] = {"linestyle": "", "markerfacecolor": "none", "markersize": 4.5, "markeredgewidth": 0.7}
+    hollow: Style = {"linestyle": "", "markerfacecolor": "none", "markersize": 4.5, "markeredgewidth": 0.7}
     handles = {"the paper's, read by eye": Line2D([], [], color="0.3", marker="o", **hollow)}
     for series in panel.series:
         run = series.example
@@ -141,8 +154,7 @@ def _draw_literature(axes: Axes) -> dict[str, Line2D]:
 
 def _label_axes(axes: Axes, panel: Panel) -> None:
     file = panel.file
-    usual = {"proportion_learned": "Proportion of weights learned", "learned_params": "Learned parameters"}[file.x]
-    axes.set(xlabel=file.x_label or ("" if file.categories else usual), ylabel=file.y_label)
+    axes.set(xlabel=file.x_label or ("" if file.categories else X_LABELS[file.x]), ylabel=file.y_label)
     axes.set(xscale="log" if file.log_x else "linear", yscale="log" if file.log_y else "linear")
     for axis, logarithmic in ((axes.xaxis, file.log_x), (axes.yaxis, file.log_y)):
         if logarithmic:

@@ -50,10 +50,11 @@ def draw_filters(panels: Sequence[Shown]) -> Figure:
     shown = panels[0]
     runs = {run.record.metrics["proportion_learned"] or 0: run for run in reversed(shown.runs)}
     banks = {
-        share: arrays["filters"] for share, run in runs.items() if "filters" in (arrays := read_arrays(run.folder))
+        share: arrays["patterns"] for share, run in runs.items() if "patterns" in (arrays := read_arrays(run.folder))
     }
     figure = Figure(figsize=(8, 0.4 + 1.25 * max(1, len(banks))), layout="constrained")
     for index, share in enumerate(sorted(banks, reverse=True), 1):
         _show(figure.add_subplot(len(banks), 1, index), banks[share], f"{share:.0%} learned", rows=2)
     figure.suptitle(_heading(shown) if banks else f"{shown.panel.file.title}: no run yet", parse_math=False)
+    figure.supxlabel("Filters with the whitening undone: the image patch that each stands for", fontsize=9)
     return figure

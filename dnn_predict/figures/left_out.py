@@ -63,7 +63,8 @@ def _advise(record: Record, sweeps: Sequence[Sweep]) -> str:
                 options.append([sweep.name, *words])
     if not options:
         return f"of {config['experiment']} with dict={config['dict']['name']}, which no figure drawn here has"
-    return f"with other data or settings; to draw them: dnnp figures {shlex.join(min(options, key=len))}"
+    shortest = min(options, key=len)
+    return f"with other data or settings; to draw them: dnnp figures {shlex.join(shortest)}"
 
 
 def _differs(one: dict[str, Any], other: dict[str, Any], group: str) -> bool:
@@ -78,7 +79,7 @@ def _differences(base: Section, config: dict[str, Any], ignored: set[str]) -> li
 
 
 def _off_values(section: Section, prefix: str = "") -> dict[str, Any]:
-    values = {}
+    values: dict[str, Any] = {}
     for name, field in type(section).model_fields.items():
         key, value = prefix + (field.alias or name), getattr(section, name)
         if isinstance(value, Section):

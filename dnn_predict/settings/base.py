@@ -1,6 +1,6 @@
 """The base of every settings section, and the value types that sections share."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -22,7 +22,7 @@ Probability = Annotated[Number, Field(ge=0, lt=1)]
 Count = Annotated[int, Field(strict=True, gt=0)]
 Whole = Annotated[int, Field(strict=True, ge=0)]
 Precision = Literal["auto", "float32", "bfloat16"]
-PerLayer = T | list[T]
+PerLayer: TypeAlias = T | list[T]
 
 
 def per_layer(key: str, value: T | list[T], layers: int) -> list[T]:

@@ -2,8 +2,9 @@
 
 from typing import Any, Literal
 
-from dnn_predict.settings.base import Count, Fraction, NonNegative, Positive, Precision, Probability, Section, Whole
+from dnn_predict.settings.base import Count, Fraction, NonNegative, Positive, Probability, Section, Whole
 from dnn_predict.settings.dictionary import Aids
+from dnn_predict.settings.run import Training
 
 
 class Stopping(Section):
@@ -75,9 +76,7 @@ class Descent(Section):
     stop: Stopping = Stopping()
 
 
-class Recipe(Descent):
-    name: str
-    precision: Precision = "auto"
+class Recipe(Descent, Training):
     loss: Literal["cross_entropy", "binary_cross_entropy", "squared_error", "perceptron"] = "cross_entropy"
     label_smoothing: Probability = 0
     init_gain: Positive = 1.0  # multiplies the initial spread that suits the unit

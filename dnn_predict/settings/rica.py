@@ -7,9 +7,9 @@ import numpy as np
 from dnn_predict.data.dataset import Dataset, Labelled, split_rows
 from dnn_predict.errors import InputError
 from dnn_predict.rica.quadrants import quadrants
-from dnn_predict.settings.base import Count, NonNegative, Positive, Precision, Section, per_layer
+from dnn_predict.settings.base import Count, NonNegative, Positive, Section, per_layer
 from dnn_predict.settings.dictionary import Aids, LayerPlan, plan_layer
-from dnn_predict.settings.run import Cost, Run
+from dnn_predict.settings.run import Cost, Run, Training
 
 CODES_PER_FILTER = 8  # two signs in each of four quadrants
 
@@ -20,9 +20,7 @@ class FilterBank(Section):
     stride: Count = 1
 
 
-class RicaRecipe(Section):
-    name: str
-    precision: Precision = "auto"
+class RicaRecipe(Training):
     patches: Count = 100_000
     sparsity: NonNegative = 0.3
     tolerance: Positive = 1e-3  # the least relative fall of the objective in ten iterations

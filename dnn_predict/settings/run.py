@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 from dnn_predict.data.dataset import Dataset
 from dnn_predict.data.readers import DataSource
-from dnn_predict.settings.base import Count, Fraction, PerLayer, Section, Whole, collapse
+from dnn_predict.settings.base import Count, Fraction, PerLayer, Precision, Section, Whole, collapse
 from dnn_predict.settings.dictionary import Dictionary
 
 PLACEMENT = ("device", "threads", "data_dir", "results_dir", "force")  # these never decide a run's identity
@@ -21,8 +21,15 @@ class Cost:
     work: float  # in any unit that is roughly proportional to time within one experiment
 
 
+class Training(Section):
+    """What every recipe has."""
+
+    name: str
+    precision: Precision = "auto"
+
+
 class Run(Section):
-    """An experiment subclasses this, adding `model` and `train` sections; `train` has a `name` and a `precision`."""
+    """An experiment subclasses this, adding a `model` section and narrowing `train`."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -35,6 +42,7 @@ class Run(Section):
     dictionary: Dictionary = Field(alias="dict")
     frac: PerLayer[Fraction]
     columns: PerLayer[Count]
+    train: Training
     seed: Whole = 0
     # validate: hold out validation data, and report both errors. tune: the same, with the test set unread.
     # final: train on everything, and report the test error.
@@ -52,7 +60,7 @@ class Run(Section):
         return Path(str(path)).expanduser() if isinstance(path, str | int) else path
 
     def identity(self) -> dict[str, Any]:
-        decisive = super().identity() | {"seed": self.seed}
+        decisive: dict[str, Any] = super().identity() | {"seed": self.seed}
         left_out = list(PLACEMENT)
         if self.dictionary.kinds <= {"dense"}:
             left_out.append("frac")

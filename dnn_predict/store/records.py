@@ -71,7 +71,7 @@ def read_record(folder: Path) -> Record | None:
 
 def read_all(parents: Iterable[Path]) -> list[Stored]:
     """Each run once, even if it was copied in under another name, or inside a folder of its own."""
-    found = {}
+    found: dict[str, Stored] = {}
     for parent in parents:
         for path in sorted(parent.rglob(RECORD)):
             if record := read_record(path.parent):

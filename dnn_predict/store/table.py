@@ -48,7 +48,7 @@ def by_setting(runs: pd.DataFrame) -> pd.DataFrame:
     """A row a setting: the means over its seeds."""
     groups = runs.groupby("setting", sort=False)
     settings = groups.head(1).drop(columns=["run_id", "seed"]).set_index("setting")
-    measured = [column for column in settings.select_dtypes("number") if column not in COUNTS]
+    measured = [column for column in settings.select_dtypes("number").columns if column not in COUNTS]
     settings[measured] = groups[measured].mean()
     settings.insert(len(SHOWN) - 1, "seeds", groups.size())
     return settings.reset_index()
