@@ -1,4 +1,4 @@
-"""Classical bases: principal components, cosines and coarser pixels. Every column would get the same, so there is one."""
+"""Classical bases: principal components, cosines and coarser pixels. They have one column, as all would be alike."""
 
 import math
 

@@ -11,7 +11,7 @@ class Kind:
     needs_samples: bool = False  # otherwise, and without the whiten and normalise aids, its seed rebuilds it
     has_columns: bool = True
     windowed: bool = False  # its columns have places, which the layer above can use
-    needs_network: bool = False  # it takes more than a U, so only the MLP and convnet experiments can build it
+    needs_network: bool = False  # it takes more than one layer's U, so only the MLP and convnet experiments have it
 
 
 KINDS = {
@@ -33,7 +33,7 @@ KINDS = {
         "local:windowed_components", ("window", "spread"), needs_grid=True, needs_samples=True, windowed=True
     ),
     "local_dct": Kind("local:windowed_cosines", ("window", "spread"), needs_grid=True, windowed=True),
-    "neighbours": Kind("local:neighbours", ("reach",), windowed=True),
+    "neighbours": Kind("local:neighbours", ("reach",), windowed=True, needs_network=True),
     "narrow": Kind(None, has_columns=False, needs_network=True),
     "hashed": Kind(None, has_columns=False, needs_network=True),
 }

@@ -11,7 +11,7 @@ from dnn_predict.dictionaries.space import WeightSpace
 
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 RADIUS = 2.5  # in standard deviations; a window is cut off there
-FAINTEST = 1e-3  # of a window that had to grow to hold its atoms
+FAINTEST = 1e-3  # no window falls below this, so that a narrow one still holds independent atoms
 
 
 def lattice(count: int) -> Tensor:
@@ -41,20 +41,14 @@ def windowed_cosines(space: WeightSpace) -> Tensor:
 
 
 def neighbours(space: WeightSpace) -> Tensor:
-    """Random mixtures of the units whose own windows lie near the column's; of all units, if they have none."""
-    u = gaussian(space) * nearness(space)[:, :, None]
-    return u / u.norm(dim=1, keepdim=True)
-
-
-def nearness(space: WeightSpace) -> Tensor:
-    """`(columns, positions)`: a Gaussian of the distance from each column's place to each input's."""
+    """Random mixtures of the units whose own windows lie near the column's."""
     plan = space.plan
-    if not plan.windows_below:
-        return torch.ones(plan.columns, plan.positions, dtype=torch.float64)
     widths = torch.tensor([len(run) for run in torch.arange(plan.positions).tensor_split(plan.windows_below)])
     places = lattice(plan.windows_below).repeat_interleave(widths, 0)
     squared = (lattice(plan.columns)[:, None] - places).square().sum(2)
-    return torch.exp(-squared / (2 * space.options.reach**2)).clamp(min=FAINTEST)
+    nearness = torch.exp(-squared / (2 * space.options.reach**2)).clamp(min=FAINTEST)
+    u = gaussian(space) * nearness[:, :, None]
+    return u / u.norm(dim=1, keepdim=True)
 
 
 def _blank(space: WeightSpace) -> Tensor:

@@ -56,7 +56,9 @@ def unsmoothed_se(space: WeightSpace) -> Tensor:
     identity = torch.eye(plan.atoms, dtype=torch.float64).expand(plan.columns, -1, -1)
     ridge = _ridge(space, SE_RIDGE)
     rows = identity if ridge is None else _among(spatial_kernel(space), locations, ridge).inverse()
-    return rows.new_zeros(plan.columns, plan.positions, plan.atoms).scatter(1, locations[..., None].expand_as(rows), rows)
+    return rows.new_zeros(plan.columns, plan.positions, plan.atoms).scatter(
+        1, locations[..., None].expand_as(rows), rows
+    )
 
 
 def empirical(space: WeightSpace) -> Tensor:

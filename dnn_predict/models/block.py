@@ -105,12 +105,13 @@ def _layer(plan: BlockPlan, u: Tensor | None, length_scale: float) -> Layer:
         if conv is None:
             return HashedLinear((sizes.units, sizes.fan_in), per_unit)
         return HashedConv2d((sizes.units, plan.inputs[0], conv.size, conv.size), per_unit, **geometry)
-    shape: tuple[Any, ...] = (plan.inputs[0], sizes.units, conv.size) if conv else (sizes.fan_in, sizes.units)
+    arguments: list[Any] = [plan.inputs[0], sizes.units, conv.size] if conv else [sizes.fan_in, sizes.units]
     if u is None:
-        return (FastConv2d if conv else nn.Linear)(*shape, **geometry)
+        return (FastConv2d if conv else nn.Linear)(*arguments, **geometry)
+    arguments.append(u)
     if sizes.kind == "se_learned":
         assert sizes.grid is not None
-        smoothed = (SmoothedConv2d if conv else SmoothedLinear)(*shape, u=u, **geometry)
+        smoothed = (SmoothedConv2d if conv else SmoothedLinear)(*arguments, **geometry)
         smoothed.smooth(sizes.grid, length_scale)
         return smoothed
-    return (PredictedConv2d if conv else PredictedLinear)(*shape, u=u, learn_u=sizes.kind == "low_rank", **geometry)
+    return (PredictedConv2d if conv else PredictedLinear)(*arguments, learn_u=sizes.kind == "low_rank", **geometry)

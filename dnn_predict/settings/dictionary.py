@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from dnn_predict.dictionaries.catalogue import KINDS
 from dnn_predict.errors import InputError
-from dnn_predict.settings.base import Count, Fraction, PerLayer, Positive, Section
+from dnn_predict.settings.base import Count, Fraction, Number, PerLayer, Positive, Section
+
+Width = Annotated[Number, Field(ge=0.01, le=100)]
 
 
 class Dictionary(Section):
@@ -20,9 +22,9 @@ class Dictionary(Section):
     length_scale: Positive | Literal["auto"] = "auto"
     ae_units: Count = 1000
     ae_epochs: Count = 3
-    window: Positive = 0.6  # a window's standard deviation in pixels, over the square root of its atoms
+    window: Width = 0.6  # a window's standard deviation in pixels, over the square root of its atoms
     spread: Fraction = 0.7  # the central share of each side over which the windows' centres lie
-    reach: Positive = 0.12  # the standard deviation of a neighbourhood, as a share of that side
+    reach: Width = 0.12  # the standard deviation of a neighbourhood, as a share of that side
 
     @field_validator("kind", "off_grid", "output")
     @classmethod

@@ -92,6 +92,11 @@ class NetworkRun(Run):
     def _choices(self, hidden: int, classes: int) -> list[Choice]:
         output = self.dictionary.output
         kinds = per_layer("dict.kind", self.dictionary.kind, hidden) + ([output] if output else [])
+        if not output and isinstance(self.frac, list) and len(self.frac) == hidden + 1:
+            raise InputError(
+                f"frac lists {hidden + 1} values for {hidden} layers; give one value, or one for each, "
+                "or predict the output layer too with dict.output"
+            )
         fracs, columns = per_layer("frac", self.frac, len(kinds)), per_layer("columns", self.columns, len(kinds))
         if output:  # so that one number of columns can serve wide hidden layers and a few classes
             columns = [*columns[:-1], min(columns[-1], classes)]
@@ -118,10 +123,14 @@ class NetworkRun(Run):
             units = width * (MAXOUT_PIECES if hidden and model.unit == "maxout" else 1)
             seen = (inputs[0], conv.size, conv.size) if conv else inputs
             layer = plan_layer(label, units, seen, *choices[index], self.dictionary, in_network=True)
+            if layer.kind == "neighbours" and not windows:
+                raise InputError(
+                    f"dictionary 'neighbours' needs a fully connected local layer below it, and {label} has none; "
+                    "for inputs without places, use emp, pca or rand_fix_u"
+                )
             if conv is None:
                 blocks.append(BlockPlan(replace(layer, windows_below=windows), inputs))
-                has_places = KINDS[layer.kind].windowed and (layer.grid or windows)
-                inputs, windows = (width,), layer.columns if has_places else 0
+                inputs, windows = (width,), layer.columns if KINDS[layer.kind].windowed else 0
                 continue
             high, wide = ((side + 2 * conv.padding - conv.size) // conv.stride + 1 for side in inputs[1:])
             if min(high, wide) < conv.pool:

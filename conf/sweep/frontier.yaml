@@ -1,0 +1,22 @@
+# The four curves share their layers' learned counts (6,300, 12,500 and 41,000 in all) and their epochs.
+panels:
+  - title: MLP with SiLU units
+    data: [mnist, mnist_5k]
+    overrides: >-
+      experiment=mnist_19k split=final seed=0,1,2
+      frac=[0.0077,0.008,0.058],[0.0128,0.022,0.198],[0.0408,0.08,0.798]
+    free: [frac]
+    x: learned_params
+    log_x: true
+    log_y: true
+    curves:
+      ordinary: experiment=mnist_ordinary frac=1
+      narrow: dict=narrow dict.output=narrow train=quick train.epochs=12 train.pretrain.epochs=0 train.lr=0.03
+      hashed: dict=hashed dict.output=hashed train=quick train.epochs=12 train.pretrain.epochs=0 train.lr=0.01
+      SE-Emp: dict=se_kernel dict.output=rand_fix_u train=quick train.epochs=12
+      local: dict=local_all train.epochs=12
+      mnist_6k: experiment=mnist_6k frac=[0.0128,0.027,0.097]
+      mnist_12k: experiment=mnist_12k frac=[0.0128,0.022,0.198]
+      mnist_19k: experiment=mnist_19k frac=[0.0179,0.036,0.398]
+    literature: true
+    note: The curves train for 12 epochs, the ordinary network for 20 and the named configs for 30.
