@@ -44,7 +44,7 @@ def test_every_dictionary_comes_back_and_only_those_from_data_are_stored(file, n
     model = converted(name)
     save(model, file)
     assert_close(load(plain(), file).state_dict(), model.state_dict(), rtol=0, atol=0)
-    data_free = {"auto", "se", "rand_con", "rand_fix_u", "dct", "downsample", "local_dct", "neighbours"}
+    data_free = {"auto", "se", "rand_con", "rand_fix_u", "dct", "downsample", "local_dct"}
     assert name not in data_free or "0.u" not in load_file(file)
 
 

@@ -82,9 +82,9 @@ def test_a_speech_network_takes_features_before_their_normalisation(reloaded):
 
 
 @pytest.mark.parametrize("overrides", [MLP, [*CONVNET, "dict=hashed"]], ids=["mlp", "convnet"])
-def test_a_run_loads_and_exports_with_the_predictions_that_it_recorded(finished, blobs, overrides):
+def test_a_run_loads_and_exports_with_the_predictions_that_it_recorded(dnnp, finished, blobs, overrides):
     folder, x = finished(*overrides), torch.from_numpy(blobs.x_test)
-    export.main([folder.name, "out/here"])
+    assert dnnp("export", folder.name, "out/here").status == 0
     assert "dnn_predict" not in Path("out/here/model.py").read_text()
     assert json.loads(Path("out/here/model.json").read_text())["inputs"] == [1, 8, 8]
     recorded = torch.from_numpy(read_arrays(folder)["test_probabilities"])

@@ -1,5 +1,6 @@
 """The reader of users' own archives."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -56,6 +57,63 @@ def test_labels_folds_and_a_path_under_the_data_folder(tmp_path):
     assert (data.y_train.tolist(), data.folds.tolist()) == ([0, 1, 2, 3, 1, 0], [[0, 1], [5, 2]])
 
 
+LABEL_FORMS = {
+    "from 1": lambda y: y + 1,
+    "with gaps": lambda y: 10.0 * y - 5,
+    "names": lambda y: np.array(["ant ", "bee", "émeu"])[y],
+    "encoded names": lambda y: np.strings.encode(np.array(["ant", "bee", "émeu"])[y]),
+    "digits": lambda y: np.array(["8", "9", "10"])[y],
+    "column": lambda y: y[:, None],
+    "row": lambda y: y[None],
+    "one-hot": lambda y: np.eye(3, dtype=bool)[y],
+}
+
+
+@quick
+@given(st.sampled_from(sorted(LABEL_FORMS)), st.permutations([0, 0, 1, 1, 2, 2]), st.integers(0, 2))
+def test_every_form_of_label_gives_the_same_classes(form, train, only_tested):
+    stored = LABEL_FORMS[form]
+    with tempfile.TemporaryDirectory() as folder:
+        data = npz.load(Path(), write(folder, y_train=stored(np.array(train)), y_test=stored(np.full(4, only_tested))))
+    assert (data.y_train.tolist(), data.y_test.tolist(), data.classes) == (train, [only_tested] * 4, 3)
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "read"),
+    [((8, 8, 13), {}, (13, 8, 8)), ((13, 8, 8), {}, (13, 8, 8)), ((3, 4, 2), {"channels_last": True}, (2, 3, 4))],
+)
+def test_many_channels_and_tiny_images(tmp_path, stored, options, read):
+    file = write(tmp_path, x_train=np.ones((6, *stored)), x_test=np.ones((4, *stored)), **options)
+    assert npz.load(tmp_path, file).x_train.shape[1:] == read
+
+
+@pytest.mark.parametrize(
+    ("names", "sizes"),
+    [
+        ("X y", (8, 2)),
+        ("trainX trainY valX valY", (10, 10)),
+        ("data target x_test y_test", (10, 10)),
+        ("test_images test_labels val_images val_labels train_images train_labels", (20, 10)),
+    ],
+)
+def test_other_names_and_divisions_keep_each_example_with_its_label(tmp_path, names, sizes):
+    signs = np.repeat([-1, 1], 5)
+    arrays = {name: signs if place % 2 else signs[:, None] * 1.0 for place, name in enumerate(names.split())}
+    np.savez(tmp_path / "mine.npz", notes=np.array([{}]), **arrays)
+    data = npz.load(tmp_path, Path("mine.npz"))
+    assert (len(data.x_train), len(data.x_test), data.y_test.mean()) == (*sizes, 0.5)
+    for x, y in ((data.x_train, data.y_train), (data.x_test, data.y_test)):
+        assert np.array_equal(x[:, 0] > 0, y)
+
+
+def test_an_mlp_learns_from_named_feature_vectors(dnnp):
+    x = np.random.default_rng(0).normal(size=(400, 6))
+    np.savez("table.npz", X=x, y=np.where(x[:, 0] > x[:, 1], "yes", "no"))
+    small = ["model.hidden=[16]", "frac=0.5", "columns=4", "train.batch_size=20", "train.epochs=8", "device=cpu"]
+    result = dnnp("run", "data=npz", "data.path=table.npz", *small)
+    assert float(re.search(r"test error +([\d.]+)%", result.out)[1]) < 15
+
+
 def test_the_fingerprint_follows_the_content_not_the_file(tmp_path):
     plain = npz.load(tmp_path, write(tmp_path)).fingerprint
     assert npz.load(tmp_path, write(tmp_path, np.savez_compressed)).fingerprint == plain
@@ -67,17 +125,25 @@ def test_the_fingerprint_follows_the_content_not_the_file(tmp_path):
     [
         ({"y_test": None}, "y_test missing; the archive holds x_train, y_train, x_test"),
         ({"y_train": np.array([{}] * 6)}, "y_train: it holds Python objects"),
-        ({"y_train": np.array(["cat"] * 6)}, "y_train must hold numbers"),
+        ({"x_train": np.full((6, 5, 6, 3), "1")}, "x_train must hold numbers"),
+        ({"y_train": np.array(["cat", "dog"] * 3)}, "some hold names and some numbers"),
+        ({"y_train": np.array(["cat", " "] * 3)}, r"y_train\[1\] is '', a missing label"),
+        ({"y_train": np.full(6, 1j)}, "names or whole numbers, not complex"),
+        ({"train_images": np.zeros(6)}, "x_train and train_images could each be meant"),
+        ({"x_test": np.full((4, 5, 6, 3), 0.5)}, "x_train reaches 255 and x_test only 0.5"),
+        ({"x_train": np.zeros((6, 8, 8, 8)), "x_test": np.zeros((4, 8, 8, 8))}, "either end could be its channels"),
+        ({"channels_last": "yes"}, "channels_last must be True or False"),
+        ({"x_test": None, "y_test": None, "folds": np.array([[0, 1]])}, "they need x_test and y_test"),
         ({"y_train": np.arange(5)}, "each of the 6 examples"),
-        ({"y_train": np.eye(6)}, "one class number"),
+        ({"y_train": np.tri(6)}, r"y_train\[1\] is not one-hot"),
         ({"y_train": np.zeros(6)}, "one class only"),
-        ({"y_train": np.arange(6) - 1}, "y_train must hold whole numbers.*holds -1"),
-        ({"y_test": np.full(4, 0.5)}, "holds 0.5"),
-        ({"y_test": np.full(4, np.nan)}, "holds nan"),
-        ({"y_test": np.full(4, 10**12)}, "from 0 to 9"),
+        ({"y_train": np.arange(6) - 1}, r"y_train\[0\] is -1, which often means unlabelled"),
+        ({"y_test": np.full(4, 0.5)}, "is 0.5, not a name or a whole number"),
+        ({"y_test": np.full(4, np.nan)}, "is nan"),
+        ({"y_test": np.full(4, 10**12)}, "a class 1000000000000, and the training set has only 0, 1, 2"),
         ({"x_test": np.zeros((0, 5, 6, 3))}, "x_test is empty"),
         ({"x_test": np.zeros((4, 6, 5, 3))}, r"\(5, 6, 3\), and x_test's \(6, 5, 3\)"),
-        ({"x_test": np.full((4, 5, 6, 3), 1e300)}, "x_test holds values that are NaN or infinite"),
+        ({"x_test": np.full((4, 5, 6, 3), 1e300)}, r"NaN or infinite in float32, first in x_test\[0\]"),
         ({"x_train": np.zeros(6), "x_test": np.zeros(4)}, "give vectors"),
         ({"folds": np.arange(3)}, "a row for each fold"),
         ({"folds": np.array([[0, 6]])}, "folds must hold whole numbers from 0 to 5"),

@@ -1,101 +1,111 @@
 """Your own data, as an archive written by `numpy.savez`."""
 
+import re
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from dnn_predict.data.dataset import Labelled, labelled
-from dnn_predict.errors import InputError, MissingDataError
+from dnn_predict.data.forms import as_examples, as_labels
+from dnn_predict.data.own import PARTS, locate, number_classes, set_aside, testing_part
+from dnn_predict.errors import InputError
 
-REQUIRED = ("x_train", "y_train", "x_test", "y_test")
-MAX_COLOURS = 4
+WORDS = {"x": ("x", "images", "features", "inputs", "data"), "y": ("y", "labels", "label", "targets", "target")}
+# Each spelling, less its case and punctuation, with the part and the role that it names. "" is the undivided whole.
+SPELLINGS = {
+    spelling: (part, role)
+    for part_word, part in (PARTS | {"": ""}).items()
+    for role, words in WORDS.items()
+    for word in words
+    for spelling in (word + part_word, part_word + word)
+}
+OPTIONAL = ("folds", "channels_last")
+
+Parts = dict[str, dict[str, str]]  # for each part, the archive's names for its "x" and its "y"
 
 
 def load(data_dir: Path, path: Path | None = None) -> Labelled:
     if path is None:
-        raise InputError(f"data=npz needs data.path=FILE, an archive of {', '.join(REQUIRED)} and optionally folds")
-    found = next((file for file in (path, data_dir / path) if file.is_file()), None)
-    if found is None:
-        raise MissingDataError(
-            f"data.path={path} is not a file" + ("" if path.is_absolute() else f", here or in {data_dir}")
-        )
+        raise InputError("data=npz needs data.path=FILE, an archive of x and y, or x_train, y_train, x_test and y_test")
+    file = locate(data_dir, path, folder=False)
     try:
-        return _dataset(found.stem, _read(found))
+        return _dataset(file.stem, *_read(file))
     except InputError as error:
-        raise InputError(f"{found}: {error}") from None
+        raise InputError(f"{file}: {error}") from None
 
 
-def _read(file: Path) -> dict[str, np.ndarray]:
+def _read(file: Path) -> tuple[Parts, dict[str, np.ndarray]]:
     if not zipfile.is_zipfile(file):
         raise InputError("not an .npz archive, or cut short")
     arrays = {}
     name = "the archive"
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-            present = archive.files
-            for name in (*REQUIRED, "folds"):
-                if name in present:
+            assert archive.zip is not None
+            # A damaged index can hide the test set, by garbling its names or taking its entries for a comment.
+            for entry in archive.zip.infolist():
+                archive.zip.open(entry).close()  # compares the name with the entry's own copy
+                if entry.comment:
+                    raise zipfile.BadZipFile("its index is damaged")
+            parts = _parts(archive.files)
+            for name in archive.files:
+                if name in OPTIONAL or any(name in names.values() for names in parts.values()):
                     arrays[name] = np.asarray(archive[name])
+    except InputError:
+        raise
     except (ValueError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        reason = "it holds Python objects, which are never unpickled" if "pickle" in str(error) else error
-        raise InputError(f"cannot read {name}: {reason}") from None
-    if missing := [name for name in REQUIRED if name not in arrays]:
+        objects = "it holds Python objects, which are never unpickled; save it with .astype(str) or .astype(float)"
+        raise InputError(f"cannot read {name}: {objects if 'pickle' in str(error) else error}") from None
+    if empty := [name for name, array in arrays.items() if not array.size]:
+        raise InputError(f"{empty[0]} is empty")
+    return parts, arrays
+
+
+def _parts(present: Sequence[str]) -> Parts:
+    found: Parts = {}
+    for name in present:
+        if meaning := SPELLINGS.get(re.sub(r"[\W_]", "", name.lower())):
+            part, role = meaning
+            if (other := found.setdefault(part, {}).setdefault(role, name)) != name:
+                raise InputError(f"{other} and {name} could each be meant; keep one of them")
+    if "train" not in found and "" in found:
+        found["train"] = found.pop("")
+    parts: Parts = {"train": {}}
+    parts |= {part: found[part] for part in ("train", "validation", "test") if part in found}
+    if missing := [f"{role}_{part}" for part, names in parts.items() for role in WORDS if role not in names]:
         raise InputError(f"{', '.join(missing)} missing; the archive holds {', '.join(present) or 'nothing'}")
-    for name, array in arrays.items():
-        if array.dtype.kind not in "buif":
-            raise InputError(f"{name} must hold numbers, not {array.dtype}")
-        if not array.size:
-            raise InputError(f"{name} is empty")
-    return arrays
+    return parts
 
 
-def _dataset(title: str, arrays: dict[str, np.ndarray]) -> Labelled:
-    x_train, x_test = arrays["x_train"], arrays["x_test"]
-    if x_train.shape[1:] != x_test.shape[1:]:
-        raise InputError(f"x_train's examples have shape {x_train.shape[1:]}, and x_test's {x_test.shape[1:]}")
-    are_bytes = all(x.dtype.kind in "ui" and x.min() >= 0 and x.max() <= 255 for x in (x_train, x_test))
-    x_train, x_test = (_examples(name, arrays[name], are_bytes) for name in ("x_train", "x_test"))
-    most_classes = len(x_train) + len(x_test)
-    y_train = _labels("y_train", arrays["y_train"], len(x_train), most_classes)
-    y_test = _labels("y_test", arrays["y_test"], len(x_test), most_classes)
-    if y_train.min() == y_train.max():
-        raise InputError("y_train holds one class only")
+def _dataset(title: str, parts: Parts, arrays: dict[str, np.ndarray]) -> Labelled:
+    layout = arrays.get("channels_last")
+    if layout is not None and layout.tolist() not in (True, False):
+        raise InputError("channels_last must be True or False")
+    xs = as_examples(
+        {each["x"]: arrays[each["x"]] for each in parts.values()}, None if layout is None else bool(layout)
+    )
+    ys = [as_labels(names["y"], arrays[names["y"]], len(x)) for names, x in zip(parts.values(), xs, strict=True)]
+    if len({y.dtype.kind == "U" for y in ys}) > 1:
+        raise InputError(f"of {', '.join(names['y'] for names in parts.values())}, some hold names and some numbers")
+    if testing_part(parts):  # it is the last
+        x_test, y_test = xs.pop(), ys.pop()
+        x_train, y_train = np.concatenate(xs) if len(xs) > 1 else xs[0], np.concatenate(ys)
+    elif "folds" in arrays:
+        raise InputError("folds list training rows, so they need x_test and y_test too")
+    else:
+        tested = set_aside(ys[0])
+        x_train, y_train, x_test, y_test = xs[0][~tested], ys[0][~tested], xs[0][tested], ys[0][tested]
+    y_train, y_test = number_classes(y_train, y_test)
     folds = checked_folds(arrays["folds"], len(x_train)) if "folds" in arrays else None
     return labelled(title, x_train, y_train, x_test, y_test, folds)
-
-
-def _examples(name: str, x: np.ndarray, are_bytes: bool) -> np.ndarray:
-    if x.ndim not in (2, 3, 4):
-        raise InputError(
-            f"{name} has shape {x.shape}; give vectors (n, features) or images (n, height, width[, colours])"
-        )
-    if x.ndim == 3:
-        x = x[:, None]
-    elif x.ndim == 4 and x.shape[3] <= MAX_COLOURS:
-        x = x.transpose(0, 3, 1, 2)
-    with np.errstate(over="ignore"):  # what overflows float32 is refused next
-        x = np.ascontiguousarray(x, np.uint8 if are_bytes else np.float32)
-    if not (are_bytes or np.isfinite(x).all()):
-        raise InputError(f"{name} holds values that are NaN or infinite in float32")
-    return x
-
-
-def _labels(name: str, y: np.ndarray, examples: int, most_classes: int) -> np.ndarray:
-    if y.shape not in ((examples,), (examples, 1)):
-        raise InputError(f"{name} has shape {y.shape}; give one class number for each of the {examples} examples")
-    return _indices(name, y.reshape(examples), most_classes)
 
 
 def checked_folds(folds: np.ndarray, examples: int) -> np.ndarray:
     if folds.ndim != 2 or folds.shape[1] < 2:
         raise InputError(f"folds has shape {folds.shape}; give a row for each fold, of two or more training rows")
-    return _indices("folds", folds, examples)
-
-
-def _indices(name: str, values: np.ndarray, bound: int) -> np.ndarray:
-    numbers = values.astype(np.float64)
-    if (wrong := values[(numbers != numbers.round()) | (numbers < 0) | (numbers >= bound)]).size:
-        raise InputError(f"{name} must hold whole numbers from 0 to {bound - 1}, and holds {wrong[0]}")
-    return values.astype(np.int64)
+    if (wrong := folds[~np.isin(folds, np.arange(examples))]).size:
+        raise InputError(f"folds must hold whole numbers from 0 to {examples - 1}, and holds {wrong[0]}")
+    return folds.astype(np.int64)
