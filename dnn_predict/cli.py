@@ -61,6 +61,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     results.add_argument("--published", action="store_true", help="the published runs instead of your own")
     add("figures", "draw the figures from your runs and the published ones", FIGURE_WORDS)
     add("publish", "copy the figures' records and pictures to results/published", FIGURE_WORDS)
+    add("export", "write a run's model for use without this package", "a run's folder or id, then a new folder")
     return main, commands.choices
 
 

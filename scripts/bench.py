@@ -48,7 +48,7 @@ def compare(model: str, fracs: Sequence[float], batch: int, epochs: float, ours:
 
 
 def mlp() -> None:
-    compare("mlp", [0.05, 0.1, 0.25, 0.5], 200, 0.7, ["experiment=mnist_mlp"], 16_000)
+    compare("mlp", [0.05, 0.1, 0.25, 0.5], 200, 0.7, ["experiment=mnist_mlp", "train.epochs=5"], 60_000)
 
 
 def convnet() -> None:

@@ -64,6 +64,12 @@ def mirror(monkeypatch):
     gc.collect()  # so that a socket that torchvision left open is reported in its own test
 
 
+def test_a_dry_run_downloads_nothing(mirror, dnnp):
+    done = dnnp("reproduce", "fig4", "--dry-run", "data_dir=empty")
+    assert (done.status, mirror.requests) == (1, [])
+    assert "a dry run downloads nothing" in done.err
+
+
 def test_workers_share_one_download(mirror, tmp_path):
     with ThreadPoolExecutor(3) as pool:
         loaded = list(pool.map(mnist.load, [tmp_path] * 3))

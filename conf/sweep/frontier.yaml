@@ -20,3 +20,12 @@ panels:
       mnist_19k: experiment=mnist_19k frac=[0.0179,0.036,0.398]
     literature: true
     note: The curves train for 12 epochs, the ordinary network for 20 and the named configs for 30.
+  - title: The paper's sigmoid MLP
+    data: [mnist, mnist_5k]
+    overrides: split=final seed=0,1,2
+    x: learned_params
+    log_x: true
+    curves:
+      ordinary: experiment=mnist_sigmoid_ordinary
+      mnist_sigmoid_19k: experiment=mnist_sigmoid_19k
+    literature: true

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dnn_predict.commands.run import print_table, raise_failures
 from dnn_predict.config import key_of, resolve
+from dnn_predict.data.download import no_downloads
 from dnn_predict.errors import InputError, MissingDataError
 from dnn_predict.runner.estimate import core_seconds, duration
 from dnn_predict.runner.job import Job
@@ -20,10 +21,11 @@ log = logging.getLogger(__name__)
 
 def main(words: list[str], dry_run: bool) -> None:
     request = read_request(words)
-    jobs = _plan(request)
     if dry_run:
-        _estimate(jobs, request.results_dir)
+        with no_downloads():
+            _estimate(_plan(request), request.results_dir)
         return
+    jobs = _plan(request)
     failures = run_sweep(jobs, request.hydra_overrides)
     print_table(jobs, failures)
     from dnn_predict.commands.figures import draw_request

@@ -5,7 +5,8 @@ import http.client
 import shutil
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,6 +14,16 @@ from filelock import FileLock
 from dnn_predict.errors import MissingDataError
 
 STALL_SECONDS = 8.0
+_allowed = ContextVar("downloads allowed", default=True)
+
+
+@contextlib.contextmanager
+def no_downloads() -> Iterator[None]:
+    token = _allowed.set(False)
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
 
 
 def download_once(data_dir: Path, folder: str, fetch: Callable[[Path], object], advice: str) -> None:
@@ -23,6 +34,8 @@ def download_once(data_dir: Path, folder: str, fetch: Callable[[Path], object], 
     target = data_dir / folder
     if _holds_files(target):
         return
+    if not _allowed.get():
+        raise MissingDataError(f"{target} is not there yet, and a dry run downloads nothing")
     staging = data_dir / f".{Path(folder).parts[0]}.partial"
     previous_timeout = socket.getdefaulttimeout()
     try:

@@ -15,6 +15,7 @@ from dnn_predict.store.records import Record
 from dnn_predict.store.table import as_text
 from dnn_predict.sweeps import Sweep
 
+DICTIONARY_ONLY = r" '?(columns|train\.aids\.(?!centre)\w+)=\S+"
 MOST_LINES = 8
 MOST_EXAMINED = 200
 
@@ -26,9 +27,9 @@ def explain(records: Sequence[Record], sweeps: Sequence[Sweep]) -> list[str]:
     advice: collections.Counter[str] = collections.Counter()
     for group in sorted(alike.values(), key=len, reverse=True)[:MOST_EXAMINED]:
         advice[_advise(group[0], sweeps)] += len(group)
-    # nokernel has no columns to differ in, so the command for its companions draws it too.
+    # nokernel has no columns or dictionary aids to differ in, so the command for its companions draws it too.
     for text in list(advice):
-        if wider := next((other for other in advice if text == re.sub(r" '?columns=\S+", "", other) != other), None):
+        if wider := next((other for other in advice if text == re.sub(DICTIONARY_ONLY, "", other) != other), None):
             advice[wider] += advice.pop(text)
     lines = advice.most_common(MOST_LINES)
     if rest := len(records) - sum(count for _, count in lines):

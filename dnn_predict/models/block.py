@@ -94,7 +94,7 @@ class Block(nn.Module):
         else:
             layer.weight.normal_(0, std)
         assert layer.bias is not None
-        layer.bias.zero_()
+        layer.bias.fill_(recipe.sigmoid_bias if isinstance(self.unit, nn.Sigmoid) else 0)
 
 
 def _layer(plan: BlockPlan, u: Tensor | None, length_scale: float) -> Layer:

@@ -76,7 +76,7 @@ def _train_and_record(job: Job, context: Context) -> Record:
         config=settings.identity(),
         data_title=data.title,
         data_fingerprint=data.fingerprint,
-        metrics=outcome.metrics,
+        metrics=outcome.metrics | {"model_bytes": (job.folder / WEIGHTS).stat().st_size},
         timings={
             "train_seconds": train_seconds,
             "seconds": max(train_seconds, time.perf_counter() - started),

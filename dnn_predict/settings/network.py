@@ -70,6 +70,12 @@ class NetworkRun(Run):
             decisive.pop("columns", None)
         return decisive
 
+    def identity(self) -> dict[str, Any]:
+        decisive = super().identity()
+        if self.model.unit != "sigmoid" and "ae" not in self.dictionary.kinds:
+            decisive["train"].pop("sigmoid_bias", None)
+        return decisive
+
     def plan(self, inputs: tuple[int, ...], classes: int) -> list[BlockPlan]:
         """The hidden blocks and, last, the output layer, for examples of shape `inputs`."""
         widths = self.model.filters + self.model.hidden

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from dnn_predict.settings.base import Count, Fraction, NonNegative, Positive, Probability, Section, Whole
+from dnn_predict.settings.base import Count, Fraction, NonNegative, Number, Positive, Probability, Section, Whole
 from dnn_predict.settings.dictionary import Aids
 from dnn_predict.settings.run import Training
 
@@ -81,6 +81,7 @@ class Recipe(Descent, Training):
     label_smoothing: Probability = 0
     init_gain: Positive = 1.0  # multiplies the initial spread that suits the unit
     init_uniform: Positive | None = None  # instead, draw every learned weight from this range around zero
+    sigmoid_bias: Number = 0  # where sigmoid units' biases start; below zero, their codes are sparse
     dropout: Probability = 0
     input_dropout: Probability = 0
     flip: bool = False

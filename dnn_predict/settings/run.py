@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 from dnn_predict.data.dataset import Dataset
 from dnn_predict.data.readers import DataSource
+from dnn_predict.dictionaries.catalogue import KINDS
 from dnn_predict.settings.base import Count, Fraction, PerLayer, Precision, Section, Whole, collapse
 from dnn_predict.settings.dictionary import Dictionary
 
@@ -66,6 +67,9 @@ class Run(Section):
             left_out.append("frac")
         if self.dictionary.kinds <= {"dense", "low_rank"}:
             left_out.append("columns")
+        if not any(KINDS[kind].builder for kind in self.dictionary.kinds):  # the other aids act on U
+            aids = decisive["train"].pop("aids", {})
+            decisive["train"] |= {"aids": {"centre": True}} if aids.get("centre") else {}
         for key in ("frac", "columns"):
             if isinstance(decisive[key], list):
                 decisive[key] = collapse(decisive[key])

@@ -69,6 +69,8 @@ def as_csv(frame: pd.DataFrame) -> str:
 def for_terminal(frame: pd.DataFrame) -> str:
     formats = {
         "learned_params": ("learned", "{:,}"),
+        "static_params": ("static", "{:,}"),
+        "model_bytes": ("saved bytes", "{:,.0f}"),
         "proportion_learned": ("proportion", "{:.3f}"),
         "val_error": ("val", "{:.2%}"),
         "test_error": ("test", "{:.2%}"),

@@ -20,8 +20,9 @@ class Autoencoder(nn.Module):
         super().__init__()
         self.block, self.options = block, options
         self.decoder_bias = nn.Parameter(torch.zeros(block.plan.layer.fan_in))
-        # Sigmoid codes rest at a half. Left in, that offset would swamp the first updates of a linear decoder.
-        self.rest = float(block.unit(torch.zeros(1))) if options.decoder == "linear" else 0.0
+        # The code of a mean input. Left in, that offset would swamp the first updates of a linear decoder.
+        assert block.layer.bias is not None
+        self.rest = float(block.unit(block.layer.bias.detach()[:1])) if options.decoder == "linear" else 0.0
 
     def decode(self, code: Tensor, weight: Tensor) -> Tensor:
         decoded = F.linear(code - self.rest, weight.T, self.decoder_bias)
