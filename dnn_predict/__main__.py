@@ -1,5 +1,5 @@
 import sys
 
-from dnn_predict.cli import main
+from dnn_predict.cli import program
 
-sys.exit(main())
+sys.exit(program())

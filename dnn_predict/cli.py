@@ -1,6 +1,7 @@
 """The `dnnp` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import argparse
+import gc
 import logging
 import os
 import pkgutil
@@ -70,8 +71,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser, commands = _parsers()
     command = parser.parse_args(argv[:1]).command
     arguments = commands[command].parse_intermixed_args(argv[1:])  # flags may stand between overrides
-    # torch reads this as it loads. Without huge pages, page faults take a quarter of a convnet's step.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     logger, warnings = logging.getLogger("dnn_predict"), logging.StreamHandler()
     warnings.setLevel(logging.WARNING)
     logger.addHandler(warnings)
@@ -89,3 +88,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         logger.removeHandler(warnings)
     return 0
+
+
+def program() -> int:
+    """`main`, in a process of its own."""
+    # torch reads this as it loads. Without huge pages, page faults take a quarter of a convnet's step.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # torch's import makes millions of lasting objects; scanning them as they come, and again at exit, takes a second.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status

@@ -71,6 +71,8 @@ def train(model: str, frac: float | None, batch_size: int, epochs: float) -> dic
     x, x_test = (
         images.contiguous(memory_format=torch.channels_last).float().div_(64).sub_(1) for images in (x, x_test)
     )
+    if model == "mlp":
+        x, x_test = x.flatten(1).clone(), x_test.flatten(1)
     torch.manual_seed(0)
     network = build(model, frac, x).to(device)
     optimiser = torch.optim.AdamW(network.parameters(), 0.002, fused=True)

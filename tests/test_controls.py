@@ -49,7 +49,7 @@ def test_narrow_takes_the_nearest_width():
 
 
 def test_the_frontiers_curves_share_their_learned_counts():
-    (panel,) = read_request(["frontier"]).sweeps[0].panels
+    panel = read_request(["frontier"]).sweeps[0].panels[0]
     learned = {}
     for series in panel.series:
         plans = (resolve(run).plan((1, 28, 28), 10) for run in expand([*series.overrides, "seed=0"]))

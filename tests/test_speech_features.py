@@ -65,7 +65,7 @@ def test_a_frame_belongs_to_the_phone_under_its_centre():
 
 def test_without_the_extra_the_error_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "kaldi_native_fbank", None)
-    with pytest.raises(InputError, match=r"pip install 'dnn-predict\[speech\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[speech\]'"):
         compute_features(noise(400))
 
 

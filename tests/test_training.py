@@ -137,7 +137,9 @@ def test_divergence_fails(train, rate):
 
 
 def test_the_authors_recipe_trains(train):
-    outcome = train("train=sgd_2013", "train.pretrain.epochs=3", "train.epochs=40", "train.lr=0.3", "model.hidden=[30]")
+    outcome = train(
+        "train=sgd_2013", "train.pretrain.epochs=3", "train.epochs=60", "train.lr=0.05", "model.hidden=[30]"
+    )
     assert outcome.metrics["test_error"] < 0.3
     assert outcome.history["pre-train 1"][-1]["loss"] < outcome.history["pre-train 1"][0]["loss"]
 

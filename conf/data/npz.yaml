@@ -1,2 +1,2 @@
-# An archive of x_train, y_train, x_test, y_test and optionally folds: data=npz data.path=FILE.
+# Your own arrays: data=npz data.path=FILE. See docs/own-data.md.
 name: npz

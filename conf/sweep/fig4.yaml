@@ -5,6 +5,7 @@ panels:
     overrides: experiment=mnist_mlp frac=0.03,0.05,0.1,0.15,0.25,0.5,0.75,1 seed=0,1,2
     free: [frac]
     log_x: true
+    log_y: true
     curves:
       nokernel: dict=nokernel
       LowRank: dict=low_rank

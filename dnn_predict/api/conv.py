@@ -8,15 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dnn_predict.layers.conv import PredictedConv2d, _geometry
-from dnn_predict.layers.conv_cost import PRICES, Path
+from dnn_predict.layers.conv import PredictedConv2d, geometry_of
+from dnn_predict.layers.conv_cost import PRICES
 
 
 class ConvertedConv2d(PredictedConv2d):
-    def path(self, x: Tensor) -> Path:
-        """A compiler cannot trace the choice of a path, and picks its own kernels."""
-        return "direct" if torch.compiler.is_compiling() else super().path(x)
-
     def forward(self, x: Tensor) -> Tensor:
         return self.pool_and_mix(x) if self.pools_first(x) else super().forward(x)
 
@@ -26,14 +22,14 @@ class ConvertedConv2d(PredictedConv2d):
             return False
         if not x.shape[1] == self.in_channels == self.channels == self.shape[1]:  # groups, or atoms across channels
             return False
-        windows, prices = _geometry(self, x).windows, PRICES[torch.float32]
+        windows, prices = geometry_of(self, x).windows, PRICES[torch.float32]
         moved = windows * (self.positions + self.columns * self.atoms + self.units / self.channels)
         pooled = 3 * prices.product * windows * self.units * self.atoms + 2 * prices.memory * moved
         formed = self.units * self.positions * (3 * prices.convolution * windows + 2 * prices.memory)
         return 0 < pooled < formed
 
     def pool_and_mix(self, x: Tensor) -> Tensor:
-        rows, columns, *_ = _geometry(self, x)
+        rows, columns, *_ = geometry_of(self, x)
         # With channels last, gathering the windows copies whole runs of memory. The padding is one last row of zeros.
         pixels = F.pad(x.permute(0, 2, 3, 1).flatten(0, 2), (0, 0, 0, 1))
         places = torch.arange(len(pixels) - 1).view(len(x), rows.size, columns.size)

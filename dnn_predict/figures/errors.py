@@ -67,7 +67,7 @@ def _draw_panel(axes: Axes, shown: Shown) -> None:
     notes = []
     if shown.runs and shown.runs[0].record.config["data"]["name"] == file.data[0]:
         if file.paper:
-            handles |= _draw_paper(axes, panel)
+            handles |= _draw_paper(axes, panel, drawn)
             notes.append(file.note)
         if file.literature:
             handles |= _draw_literature(axes)
@@ -129,12 +129,12 @@ def _draw_curves(axes: Axes, panel: Panel, matches: Matches, alpha: float) -> li
     return seeds
 
 
-def _draw_paper(axes: Axes, panel: Panel) -> dict[str, Line2D]:
+def _draw_paper(axes: Axes, panel: Panel, curves: set[str]) -> dict[str, Line2D]:
     """Markers without lines, since some of the paper's points are hidden in its plots."""
     values = pd.read_csv(PUBLISHED / "paper-values.csv")
     hollow: Style = {"linestyle": "", "markerfacecolor": "none", "markersize": 4.5, "markeredgewidth": 0.7}
     handles = {"the paper's, read by eye": Line2D([], [], color="0.3", marker="o", **hollow)}
-    for series in panel.series:
+    for series in (series for series in panel.series if series.curve in curves):
         run = series.example
         rows = values[(values["experiment"] == run.experiment) & (values["dict"] == run.dictionary.name)]
         if not _is_level(panel, series.curve):
@@ -159,7 +159,9 @@ def _label_axes(axes: Axes, panel: Panel) -> None:
     for axis, logarithmic in ((axes.xaxis, file.log_x), (axes.yaxis, file.log_y)):
         if logarithmic:
             dense_ticks = axis is axes.yaxis
-            axis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 7) if dense_ticks else (1, 2, 5)))
+            axis.set_major_locator(
+                LogLocator(subs=(1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 6, 8) if dense_ticks else (1, 2, 5))
+            )
             axis.set_minor_formatter(NullFormatter())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x / 1000:g}k" if x >= 1000 else f"{x:g}"))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{100 * y:g}%"))

@@ -80,15 +80,17 @@ Convolution = FastConv2d | PredictedConv2d
 
 def _choose_path(layer: Convolution, x: Tensor, weight_dtype: torch.dtype, pooling_atoms: int | None = None) -> Path:
     """Inputs that do not fit the layer go the direct way too, where `F.conv2d` says what is wrong with them."""
+    if torch.compiler.is_compiling():  # a compiler cannot trace this choice, and picks its own kernels
+        return "direct"
     if x.device.type != "cpu" or x.ndim != 4 or x.shape[1] != layer.in_channels or x.numel() == 0:
         return "direct"
-    geometry, dtype = _geometry(layer, x), _autocast(x.dtype)
+    geometry, dtype = geometry_of(layer, x), _autocast(x.dtype)
     if geometry.windows == 0 or dtype != _autocast(weight_dtype):
         return "direct"
     return cheapest_path(geometry, dtype, x.requires_grad, pooling_atoms)
 
 
-def _geometry(layer: Convolution, x: Tensor) -> Geometry:
+def geometry_of(layer: Convolution, x: Tensor) -> Geometry:
     padding = (layer.padding, layer.padding) if isinstance(layer.padding, str) else layer.padding
     rows, columns = map(Axis.padded, x.shape[2:], layer.kernel_size, layer.stride, layer.dilation, padding)
     return Geometry(rows, columns, len(x), layer.in_channels, layer.out_channels, layer.groups)
@@ -103,5 +105,5 @@ def _autocast(dtype: torch.dtype) -> torch.dtype:
 def _spectral(layer: Convolution, x: Tensor) -> Tensor:
     dtype = _autocast(x.dtype)
     bias = None if layer.bias is None else layer.bias.to(dtype)
-    y = spectral_conv2d(x.to(dtype), layer.weight.to(dtype), bias, _geometry(layer, x))
+    y = spectral_conv2d(x.to(dtype), layer.weight.to(dtype), bias, geometry_of(layer, x))
     return y.contiguous() if x.is_contiguous() and layer.in_channels > 1 else y  # the input's layout, as F.conv2d gives

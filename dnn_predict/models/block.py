@@ -1,5 +1,6 @@
 """One layer of a network, with what comes just before and after it."""
 
+import math
 from typing import Any
 
 import torch
@@ -12,6 +13,8 @@ from dnn_predict.layers.linear import PredictedLinear
 from dnn_predict.layers.smoothed import SmoothedConv2d, SmoothedLinear
 from dnn_predict.settings.network import MAXOUT_PIECES, BlockPlan
 from dnn_predict.settings.recipe import Recipe
+
+FEWEST_ACTIVE_UNITS = 3
 
 Layer = nn.Linear | FastConv2d | PredictedLinear | PredictedConv2d | Hashed
 
@@ -94,7 +97,9 @@ class Block(nn.Module):
         else:
             layer.weight.normal_(0, std)
         assert layer.bias is not None
-        layer.bias.fill_(recipe.sigmoid_bias if isinstance(self.unit, nn.Sigmoid) else 0)
+        # A narrow layer with sparse codes would pass almost nothing on.
+        lowest = min(0, math.log(FEWEST_ACTIVE_UNITS / self.plan.layer.units))
+        layer.bias.fill_(max(recipe.sigmoid_bias, lowest) if isinstance(self.unit, nn.Sigmoid) else 0)
 
 
 def _layer(plan: BlockPlan, u: Tensor | None, length_scale: float) -> Layer:

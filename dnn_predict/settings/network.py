@@ -68,10 +68,6 @@ class NetworkRun(Run):
         decisive = super().identity()
         if not any(KINDS[kind].has_columns for kind in self.dictionary.kinds):
             decisive.pop("columns", None)
-        return decisive
-
-    def identity(self) -> dict[str, Any]:
-        decisive = super().identity()
         if self.model.unit != "sigmoid" and "ae" not in self.dictionary.kinds:
             decisive["train"].pop("sigmoid_bias", None)
         return decisive

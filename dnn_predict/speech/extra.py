@@ -10,4 +10,4 @@ def import_extra(name: str) -> ModuleType:
     try:
         return import_module(name)
     except ImportError as error:
-        raise InputError(f"the speech experiment needs {name}: pip install 'dnn-predict[speech]'") from error
+        raise InputError(f"the speech experiment needs {name}; in the checkout: pip install '.[speech]'") from error

@@ -1,0 +1,34 @@
+"""Stored records keep opening, and the published ones still belong to this code."""
+
+import json
+import shutil
+from pathlib import Path
+
+from dnn_predict.figures.selection import Library, members, select
+from dnn_predict.paths import PUBLISHED
+from dnn_predict.store.identity import digest
+from dnn_predict.store.records import RECORD, read_all, read_record
+from dnn_predict.store.table import as_csv, table
+from dnn_predict.sweeps import read_request
+
+
+def test_a_record_of_format_1_opens_whole(tmp_path):
+    saved = Path(__file__).with_name("format_1.json")
+    shutil.copy(saved, tmp_path / RECORD)
+    assert read_record(tmp_path).model_dump() == json.loads(saved.read_text())
+
+
+def test_published_records_have_their_own_hashes_and_table():
+    records = [run.record for run in read_all([PUBLISHED])]
+    assert len(records) == len(list(PUBLISHED.rglob(RECORD))) > 0
+    for record in records:
+        assert record.run_id.endswith(digest([record.config, record.data_fingerprint, record.method_version]))
+    assert (PUBLISHED / "results.csv").read_text() == as_csv(table(records))
+
+
+def test_no_published_record_is_orphaned():
+    """This fails when a change of defaults or of a method version means that a figure must be run again."""
+    published = Library(read_all([PUBLISHED]))
+    panels = [panel for sweep in read_request([]).sweeps for panel in sweep.panels]
+    drawn = {run.record.run_id for panel in panels for run in members(select(panel, Library([]), published).published)}
+    assert drawn == {run.record.run_id for run in published.runs}
