@@ -43,10 +43,10 @@ def test_initialisation_suits_the_unit(layers, unit, gain):
     assert network[0].layer.weight.std().item() == pytest.approx(gain / 10, rel=0.1)
 
 
-@pytest.mark.parametrize(("epochs", "bias"), [(5, -0.1), (1000, -5)])
-def test_sigmoid_biases_start_within_the_runs_reach(epochs, bias):
-    network, _, _ = grown(torch.rand(100, 4), "model.hidden=[3]", "train.batch_size=10", f"train.epochs={epochs}")
-    assert network[0].layer.bias.tolist() == pytest.approx([bias] * 3)
+@pytest.mark.parametrize(("width", "bias"), [(2, 0), (30, -math.log(10)), (500, -5)])
+def test_sigmoid_biases_start_sparse_where_the_layer_is_wide(width, bias):
+    network, _, _ = grown(torch.rand(100, 4), f"model.hidden=[{width}]")
+    assert network[0].layer.bias.tolist() == pytest.approx([bias] * width)
     assert network[1].layer.bias.tolist() == [0] * 3
 
 
