@@ -13,7 +13,7 @@ import hydra
 import platformdirs
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -24,6 +24,7 @@ from dnn_predict.settings.experiments import parse
 from dnn_predict.settings.run import Run
 
 GROUPS = ("experiment", "data", "model", "train", "dict")
+TEXT_KEYS = ("results_dir", "data_dir", "data.path", "data.title")
 MAX_RUNS = 100_000
 
 
@@ -44,10 +45,18 @@ def _parser() -> OverridesParser:
         return OverridesParser.create(GlobalHydra.instance().config_loader())
 
 
+def _quoted(text: str) -> str:
+    """Paths and titles are taken as typed. Hydra's grammar would refuse accents and brackets, and read 007 as 7."""
+    key, _, value = text.partition("=")
+    if key.lstrip("+") not in TEXT_KEYS or value in ("", "null") or value[0] in "'\"":
+        return text
+    return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+
+
 @functools.lru_cache(maxsize=4096)
 def parse_override(text: str) -> Override:
     try:
-        override = _parser().parse_overrides([text])[0]
+        override = _parser().parse_overrides([_quoted(text)])[0]
     except HydraException:
         raise InputError(
             f"cannot read '{text}': write key=value, and quote a value that holds brackets or commas: \"key='a, b'\""
@@ -67,7 +76,7 @@ def is_hydra(text: str) -> bool:
 
 def for_hydra(text: str) -> str:
     """Our YAML files list only some keys, so Hydra must accept any; the settings refuse those that are unknown."""
-    return text if key_of(text) in GROUPS or is_hydra(text) else "++" + text.lstrip("+")
+    return text if key_of(text) in GROUPS or is_hydra(text) else "++" + _quoted(text).lstrip("+")
 
 
 def expand(overrides: Sequence[str]) -> list[list[str]]:

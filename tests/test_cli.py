@@ -65,6 +65,7 @@ def test_a_run_reports_and_is_not_repeated(dnnp, tiny):
         ("data.limit=9999", "more than the 3600"),
         ("results_dir=/dev/null/results", "cannot write to /dev/null/results"),
         ("split=final train.stop.patience=2", "needs validation data"),
+        ("train=rica", "'train.patches' is not a setting"),
         ("model.pool=3", "need model.filters"),
         ("model.features=3", "not a setting of experiment=mnist_mlp"),
         ("model.hidden=[9000000,9000000]", "GB of memory"),

@@ -80,6 +80,14 @@ def test_a_name_never_leaves_the_store(name):
     assert not set(found) & set("/\\: \n")
 
 
+@pytest.mark.parametrize("path", ["a b/é", "runs (old)", "007", "it's, [mine]", "C:\\data\\"])
+def test_paths_are_taken_as_typed(path):
+    override = f"results_dir={path}"
+    with hydra_session():
+        in_a_worker = from_hydra(hydra.compose("config", [for_hydra(override)]))
+    assert str(resolve([override]).results_dir) == str(in_a_worker.results_dir) == path
+
+
 def test_grids_expand():
     runs = expand(["frac=0.1,0.2", "seed=5", "seed=range(2)", "columns=[1,2]"])
     assert len(runs) == 4

@@ -1,4 +1,5 @@
 # docs/rica.md says how the defaults were chosen. Without aids.spacing the length scale is one pixel, as in the paper.
 name: rica
+patches: 100000
 aids:
   solve: true

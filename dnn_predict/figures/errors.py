@@ -132,8 +132,8 @@ def _draw_curves(axes: Axes, panel: Panel, matches: Matches, alpha: float) -> li
 def _draw_paper(axes: Axes, panel: Panel, curves: set[str]) -> dict[str, Line2D]:
     """Markers without lines, since some of the paper's points are hidden in its plots."""
     values = pd.read_csv(PUBLISHED / "paper-values.csv")
-    hollow: Style = {"linestyle": "", "markerfacecolor": "none", "markersize": 4.5, "markeredgewidth": 0.7}
-    handles = {"the paper's, read by eye": Line2D([], [], color="0.3", marker="o", **hollow)}
+    hollow: Style = {"linestyle": "", "markerfacecolor": "none", "markersize": 5, "markeredgewidth": 0.9}
+    handles = {"hollow: the paper's values": Line2D([], [], color="0.3", marker="o", **hollow)}
     for series in (series for series in panel.series if series.curve in curves):
         run = series.example
         rows = values[(values["experiment"] == run.experiment) & (values["dict"] == run.dictionary.name)]

@@ -21,7 +21,7 @@ PIPELINES = {
 def parse(values: Mapping[str, Any]) -> Run:
     """`values` is a composed configuration; its `pipeline` key picks the settings class."""
     pipeline = values.get("pipeline")
-    if pipeline not in PIPELINES:
+    if not isinstance(pipeline, str) or pipeline not in PIPELINES:
         raise InputError(f"pipeline={pipeline}: choose from {', '.join(PIPELINES)}")
     schema: type[Run] = pkgutil.resolve_name(PIPELINES[pipeline])
     try:
