@@ -24,6 +24,7 @@ class PanelFile(BaseModel):
     data: list[str]  # the default, then the others that suit the panel
     overrides: str
     curves: dict[str, str]  # each legend entry, and its overrides
+    tuned: dict[str, str] = {}  # further overrides of some curves, which a user's own replace
     categories: dict[str, str] = {}  # if given, the x axis: each tick, and its overrides
     free: list[str] = []  # the keys that vary along a curve
     x: Literal["proportion_learned", "learned_params", "filter_params"] = "proportion_learned"
@@ -140,12 +141,13 @@ def _panel(file: PanelFile, overrides: Sequence[str]) -> Panel:
     given = {key_of(text): text for text in overrides}
     base = [f"data={file.data[0]}", *shlex.split(file.overrides)]
     parts = [
-        (curve, category, shlex.split(f"{own} {more}"))
+        (curve, category, shlex.split(f"{own} {more} {file.tuned.get(curve, '')}"))
         for curve, own in file.curves.items()
         for category, more in (file.categories or {None: ""}).items()  # type: ignore[dict-item]
     ]
     along = {"seed", *file.free}
     picking = ({key_of(text) for *_, own in parts for text in own} | {"experiment", "dict"}) - along
+    picking -= {key_of(text) for words in file.tuned.values() for text in shlex.split(words)}
     if "data" in given and "experiment" not in given and not set(file.data) >= set(map(str, _values(given["data"]))):
         raise _UnsuitedError(f"{given['data']} does not suit it; to use it all the same, name the experiment= too")
     applied = [text for key, text in given.items() if key not in picking | along]

@@ -14,6 +14,9 @@ panels:
       SE-Emp: dict=se_kernel
       SE-Emp2: dict=se_emp2
       SE-AE: dict=se_ae
+      LowRank, lower rate: dict=low_rank
+    tuned:
+      LowRank, lower rate: train.lr=0.002
     paper: true
     note: The paper's LowRank seems to count V alone; ours counts both factors.
   - title: Phone recognition

@@ -6,4 +6,7 @@ panels:
     curves:
       nokernel: dict=nokernel
       SE: dict=se_kernel
+      nokernel, own rate: dict=nokernel
+    tuned:
+      nokernel, own rate: train.lr=0.001
     paper: true

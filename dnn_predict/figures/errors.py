@@ -134,7 +134,7 @@ def _draw_paper(axes: Axes, panel: Panel, curves: set[str]) -> dict[str, Line2D]
     values = pd.read_csv(PUBLISHED / "paper-values.csv")
     hollow: Style = {"linestyle": "", "markerfacecolor": "none", "markersize": 5, "markeredgewidth": 0.9}
     handles = {"hollow: the paper's values": Line2D([], [], color="0.3", marker="o", **hollow)}
-    for series in (series for series in panel.series if series.curve in curves):
+    for series in (series for series in panel.series if series.curve in curves - panel.file.tuned.keys()):
         run = series.example
         rows = values[(values["experiment"] == run.experiment) & (values["dict"] == run.dictionary.name)]
         if not _is_level(panel, series.curve):
