@@ -19,7 +19,7 @@ panels:
       mnist_12k: experiment=mnist_12k frac=[0.0128,0.022,0.198]
       mnist_19k: experiment=mnist_19k frac=[0.0179,0.036,0.398]
     literature: true
-    note: The curves train for 12 epochs, the ordinary network for 20 and the named configs for 30.
+    note: "Epochs: 12 for the curves, 20 for the ordinary network, 30 for the named configs."
   - title: The paper's sigmoid MLP
     data: [mnist, mnist_5k]
     overrides: split=final seed=0,1,2
