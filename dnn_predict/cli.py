@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from dnn_predict.errors import DnnpError
-from dnn_predict.paths import CONF
+from dnn_predict.paths import options_of
 
 RUN_HELP = """\
 examples:
@@ -34,7 +34,7 @@ FIGURE_WORDS = "figures ({figures}; default: all), then key=value overrides of t
 
 
 def _options(group: str) -> str:
-    return ", ".join(sorted(file.stem for file in (CONF / group).glob("*.yaml")))
+    return ", ".join(options_of(group))
 
 
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:

@@ -19,7 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from dnn_predict.errors import InputError
-from dnn_predict.paths import CONF
+from dnn_predict.paths import CONF, options_of
 from dnn_predict.settings.experiments import parse
 from dnn_predict.settings.run import Run
 
@@ -117,17 +117,13 @@ def _settings(values: dict[str, Any]) -> Run:
     return parse(values | {"data_dir": values.get("data_dir") or Path(platformdirs.user_cache_dir("dnn-predict"))})
 
 
-def _options(group: str) -> list[str]:
-    return sorted(file.stem for file in (CONF / group).glob("*.yaml"))
-
-
 @functools.cache
 def _compose(groups: tuple[str, ...]) -> dict[str, Any]:
     for text in groups:
         group, choice = key_of(text), parse_override(text).value()
-        if choice not in _options(group):
+        if choice not in options_of(group):
             hint = " To set layers one by one, write dict.kind=[se,emp]." if group == "dict" and "[" in text else ""
-            raise InputError(f"unknown {group} '{choice}'; choose from {', '.join(_options(group))}.{hint}")
+            raise InputError(f"unknown {group} '{choice}'; choose from {', '.join(options_of(group))}.{hint}")
     with hydra_session():
         config = hydra.compose("config", [text.lstrip("+") for text in groups])
         return cast(dict[str, Any], OmegaConf.to_container(config))

@@ -6,3 +6,8 @@ PACKAGE = Path(__file__).resolve().parent
 IS_CHECKOUT = not (PACKAGE / "conf").is_dir()
 CONF = PACKAGE.parent / "conf" if IS_CHECKOUT else PACKAGE / "conf"
 PUBLISHED = PACKAGE.parent / "results" / "published" if IS_CHECKOUT else PACKAGE / "published"
+
+
+def options_of(group: str) -> list[str]:
+    """The names of the files in a group of conf/."""
+    return sorted(file.stem for file in (CONF / group).glob("*.yaml"))

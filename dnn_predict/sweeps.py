@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from dnn_predict.config import expand, is_hydra, key_of, parse_override, resolve
 from dnn_predict.errors import InputError
-from dnn_predict.paths import CONF
+from dnn_predict.paths import CONF, options_of
 from dnn_predict.settings.run import PLACEMENT, Run
 
 
@@ -92,7 +92,7 @@ class Request:
 
 
 def read_request(words: Sequence[str]) -> Request:
-    known = sorted(file.stem for file in (CONF / "sweep").glob("*.yaml"))
+    known = options_of("sweep")
     names = [word.lower() for word in words if "=" not in word]
     if unknown := set(names) - {*known, "all"}:
         raise InputError(f"unknown figure '{min(unknown)}'; choose from {', '.join(known)}, or all")
