@@ -61,7 +61,9 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     results.add_argument("--ensemble", action="store_true", help="add the error of the seeds' averaged predictions")
     results.add_argument("--published", action="store_true", help="the published runs instead of your own")
     add("figures", "draw the figures from your runs and the published ones", FIGURE_WORDS)
-    add("publish", "copy the figures' records and pictures to results/published", FIGURE_WORDS)
+    report = add("report", "judge each of the paper's claims, and write a page with the figures", FIGURE_WORDS)
+    report.add_argument("--published", action="store_true", help="judge the published runs, even if you have your own")
+    add("publish", "copy the figures' records, pictures and report to results/published", FIGURE_WORDS)
     add("export", "write a run's model for use without this package", "a run's folder or id, then a new folder")
     return main, commands.choices
 

@@ -13,5 +13,9 @@ class MissingDataError(InputError):
     """A data set that is not on this machine, and could not be fetched."""
 
 
+class NotDownloadedError(MissingDataError):
+    """A data set that would have been fetched, had downloads been allowed."""
+
+
 class DivergedError(DnnpError):
     """Training blew up, so its numbers are not a result."""

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from omegaconf import OmegaConf
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from dnn_predict.claims.claim import Claim
 from dnn_predict.config import expand, is_hydra, key_of, parse_override, resolve
 from dnn_predict.errors import InputError
 from dnn_predict.paths import CONF, options_of
@@ -35,11 +36,22 @@ class PanelFile(BaseModel):
     paper: bool = False  # show the paper's values
     literature: bool = False  # show other published results
     note: str = ""
+    claims: list[Claim] = []
+
+    @model_validator(mode="after")
+    def _claims_fit(self) -> "PanelFile":
+        for claim in self.claims:
+            for side in (claim.subject, claim.reference):
+                named = set(side.curves) <= set(self.curves) and side.category in (self.categories or [None])
+                if not (named and set(side.at) <= set(self.free)):
+                    raise ValueError(f"claim {claim.number} names a curve, category or free key that the panel lacks")
+        return self
 
 
 class SweepFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
+    title: str = ""  # its heading in the report
     draw: Literal["errors", "features", "filters"] = "errors"
     panels: list[PanelFile]
 
@@ -76,6 +88,7 @@ class Panel:
 @dataclass(frozen=True)
 class Sweep:
     name: str
+    title: str
     draw: str
     panels: tuple[Panel, ...]
     whole: bool  # whether it has all its panels
@@ -83,7 +96,7 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Request:
-    """The words after `dnnp reproduce`, `figures` or `publish`."""
+    """The words after `dnnp reproduce`, `figures`, `report` or `publish`."""
 
     sweeps: tuple[Sweep, ...]
     hydra_overrides: tuple[str, ...]
@@ -108,7 +121,7 @@ def read_request(words: Sequence[str]) -> Request:
             except InputError as error:
                 skipped.append((0, name, panel_file.title, str(error)))
         if panels:
-            sweeps.append(Sweep(name, file.draw, tuple(panels), len(panels) == len(file.panels)))
+            sweeps.append(Sweep(name, file.title or name, file.draw, tuple(panels), len(panels) == len(file.panels)))
     if not sweeps:
         raise InputError(min(skipped, key=lambda found: found[0])[-1])
     return Request(

@@ -1,30 +1,9 @@
-from pathlib import Path
-
 import pytest
+from made_up import stored
 
-from dnn_predict.config import resolve
 from dnn_predict.figures.errors import draw_errors
 from dnn_predict.figures.selection import Library, members, select
-from dnn_predict.store.records import COUNTS, Record, Stored
 from dnn_predict.sweeps import read_request
-
-
-def stored(*overrides, error=0.02, fingerprint="f", finished="2020", version=0):
-    settings = resolve(overrides)
-    record = Record(
-        format=1,
-        run_id="run",
-        method_version=settings.method_version + version,
-        config=settings.identity(),
-        data_title="Digits",
-        data_fingerprint=fingerprint,
-        metrics=dict.fromkeys(COUNTS, settings.frac) | {"test_error": error},
-        timings={"seconds": 1, "train_seconds": 1},
-        work=1,
-        provenance={"finished": finished},
-        history={},
-    )
-    return Stored(record, Path())
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
+from dnn_predict.claims.findings import findings
+from dnn_predict.claims.page import markdown
+from dnn_predict.config import resolve
 from dnn_predict.figures.selection import Library, members, select
 from dnn_predict.paths import PUBLISHED
 from dnn_predict.store.identity import digest
@@ -32,3 +35,21 @@ def test_no_published_record_is_orphaned():
     panels = [panel for sweep in read_request([]).sweeps for panel in sweep.panels]
     drawn = {run.record.run_id for panel in panels for run in members(select(panel, Library([]), published).published)}
     assert drawn == {run.record.run_id for run in published.runs}
+
+
+def test_the_published_report_is_current():
+    published = Library(read_all([PUBLISHED]))
+    sweeps = read_request([]).sweeps
+    panels = [select(panel, Library([]), published) for sweep in sweeps for panel in sweep.panels]
+    pictures = {sweep.title: PUBLISHED / f"{sweep.name}.png" for sweep in sweeps}
+    found = findings(panels, own=False)
+    assert (PUBLISHED / "report.md").read_text() == markdown(found, pictures)
+    assert {finding.claim.number[0] for finding in found} == set("123456")
+    assert all(finding.judgement.interval for finding in found)
+
+
+def test_every_run_of_every_sweep_is_published():
+    published = {digest(run.record.config | {"data": None}) for run in read_all([PUBLISHED])}
+    panels = [panel for sweep in read_request([]).sweeps for panel in sweep.panels]
+    runs = [overrides for panel in panels for overrides in panel.runs()]
+    assert [run for run in runs if digest(resolve(run).identity() | {"data": None}) not in published] == []

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from dnn_predict.config import resolve
 from dnn_predict.runner import resources, worker
-from dnn_predict.settings.run import Cost
 from dnn_predict.store.records import own_runs
 
 GRID = ["frac=0.1,0.3", "seed=0,1"]
@@ -117,8 +117,7 @@ def test_workers_fit_the_cores_the_gpus_and_the_memory(monkeypatch):
     monkeypatch.setattr(resources, "available_bytes", lambda: 20e9)
 
     def workers(gigabytes, gpus=0, runs=100):
-        job = resources.Job(type("Settings", (), {"threads": None}), "run", Cost(gigabytes * 1e9, 1))
-        return resources.worker_count([job] * runs, gpus)
+        return resources.worker_count([resolve([])] * runs, gigabytes * 1e9, gpus)
 
     assert [workers(0.1), workers(4), workers(0.1, gpus=8), workers(0.1, runs=3), workers(19.9)] == [16, 4, 8, 3, 1]
 

@@ -1,3 +1,4 @@
+title: "Figure 1: predicting features from a sample of their weights"
 draw: features
 panels:
   - title: MLP

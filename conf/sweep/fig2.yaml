@@ -1,3 +1,4 @@
+title: "Figure 2: RICA's filters"
 draw: filters
 panels:
   - title: RICA

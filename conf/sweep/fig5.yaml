@@ -1,3 +1,4 @@
+title: "Figure 5: the convnet"
 panels:
   - title: Convnet
     data: [cifar10]
@@ -10,3 +11,15 @@ panels:
     tuned:
       nokernel, own rate: train.lr=0.001
     paper: true
+    claims:
+      - number: 4a
+        says: The convnet loses almost nothing with 25% of its weights learned, against all of them.
+        paper: 26.3% against 24.8%.
+        subject: {curves: [SE], at: {frac: [0.25]}}
+        relation: level with
+        reference: {curves: [SE], at: {frac: [1]}}
+      - number: 4b
+        says: The same, against an ordinary convnet.
+        subject: {curves: [SE], at: {frac: [0.25]}}
+        relation: level with
+        reference: {curves: [nokernel, "nokernel, own rate"]}

@@ -1,3 +1,4 @@
+title: "Figure 6: reconstruction ICA"
 panels:
   - title: RICA, 200 filters
     data: [cifar10]
@@ -6,6 +7,12 @@ panels:
     curves:
       nokernel: dict=nokernel
       SE: dict=se_kernel
+    claims:
+      - number: 5a
+        says: RICA loses little with half its weights predicted.
+        subject: {curves: [SE], at: {frac: [0.5]}}
+        relation: level with
+        reference: {curves: [nokernel]}
   - title: RICA, by size
     data: [cifar10]
     overrides: experiment=cifar_rica frac=0.5 seed=0,1,2
@@ -15,6 +22,12 @@ panels:
     curves:
       RICA: dict=nokernel model.features=50,100,200,400,800,1600
       RICA-50%: dict=se_kernel model.features=100,200,400,800,1600
+    claims:
+      - number: 5c
+        says: At equal learned parameters in the filters, twice the filters at 50% is better (our reading of the paper).
+        subject: {curves: [RICA-50%], at: {model.features: [1600]}}
+        relation: better than
+        reference: {curves: [RICA], at: {model.features: [800]}}
   - title: RICA, 100 filters
     data: [stl10, npz]
     overrides: experiment=stl_rica frac=0.1,0.25,0.5,0.75,1 seed=0,1,2
@@ -22,6 +35,12 @@ panels:
     curves:
       nokernel: dict=nokernel
       SE: dict=se_kernel
+    claims:
+      - number: 5b
+        says: RICA loses little with half its weights predicted, on larger images too.
+        subject: {curves: [SE], at: {frac: [0.5]}}
+        relation: level with
+        reference: {curves: [nokernel]}
   - title: RICA, by size
     data: [stl10, npz]
     overrides: experiment=stl_rica frac=0.5 seed=0,1,2
@@ -31,3 +50,9 @@ panels:
     curves:
       RICA: dict=nokernel model.features=50,100,200,400,800
       RICA-50%: dict=se_kernel model.features=100,200,400,800,1600
+    claims:
+      - number: 5d
+        says: Twice the filters at 50% is better on larger images too (our reading of the paper).
+        subject: {curves: [RICA-50%], at: {model.features: [1600]}}
+        relation: better than
+        reference: {curves: [RICA], at: {model.features: [800]}}

@@ -1,4 +1,5 @@
 # The four curves share their layers' learned counts (6,300, 12,500 and 41,000 in all) and their epochs.
+title: "Beyond the paper"
 panels:
   - title: MLP with SiLU units
     data: [mnist, mnist_5k]
@@ -29,3 +30,9 @@ panels:
       ordinary: experiment=mnist_sigmoid_ordinary
       mnist_sigmoid_19k: experiment=mnist_sigmoid_19k
     literature: true
+    claims:
+      - number: 1b
+        says: Over 95% of the weights can be predicted with no drop, with our local dictionaries in place of the paper's.
+        subject: {curves: [mnist_sigmoid_19k]}
+        relation: level with
+        reference: {curves: [ordinary]}

@@ -1,4 +1,5 @@
 # The paper's untested claim: that prediction works alongside rectified units, maxout and dropout.
+title: "Units, dropout, pre-training and columns"
 panels:
   - title: Units and dropout
     data: [mnist, mnist_5k]
@@ -15,6 +16,22 @@ panels:
       maxout: model.unit=maxout
       maxout, dropout: model.unit=maxout train.dropout=0.2
     note: No pre-training. Dropout is 0.2, on the hidden units.
+    claims:
+      - number: 6a
+        says: The method works alongside dropout (the paper does not test this).
+        subject: {curves: ["SE-Emp, 10% learned"], category: "sigmoid, dropout"}
+        relation: level with
+        reference: {curves: [ordinary], category: "sigmoid, dropout"}
+      - number: 6b
+        says: The method works alongside rectified units (the paper does not test this).
+        subject: {curves: ["SE-Emp, 10% learned"], category: ReLU}
+        relation: level with
+        reference: {curves: [ordinary], category: ReLU}
+      - number: 6c
+        says: The method works alongside maxout (the paper does not test this).
+        subject: {curves: ["SE-Emp, 10% learned"], category: maxout}
+        relation: level with
+        reference: {curves: [ordinary], category: maxout}
   - title: Pre-training
     data: [mnist, mnist_5k]
     overrides: experiment=mnist_mlp frac=0.1 seed=0,1,2
@@ -28,11 +45,18 @@ panels:
   - title: Columns
     data: [mnist, mnist_5k]
     overrides: experiment=mnist_mlp frac=0.1 seed=0,1,2
-    x_label: Columns in each layer (sigmoid units)
+    x_label: Columns of the predicted layers (sigmoid units)
     curves:
+      ordinary: dict=nokernel
       SE-Emp, 10% learned: dict=se_kernel
     categories:
-      "1": columns=1
-      "5": columns=5
-      "10": columns=10
-      "50": columns=50
+      1 column: columns=1
+      5 columns: columns=5
+      10 columns: columns=10
+      50 columns: columns=50
+    claims:
+      - number: 3a
+        says: More columns help, at no cost in learned parameters.
+        subject: {curves: ["SE-Emp, 10% learned"], category: 10 columns}
+        relation: better than
+        reference: {curves: ["SE-Emp, 10% learned"], category: 1 column}

@@ -10,16 +10,16 @@ from dnn_predict.api.runs import read_run
 from dnn_predict.api.stack import describe
 from dnn_predict.api.surgery import to_dense
 from dnn_predict.errors import InputError
+from dnn_predict.paths import split_results_dir
 from dnn_predict.training.checkpoints import serialise
 
 
 def main(words: list[str]) -> None:
-    options = [word for word in words if word.startswith("results_dir=")]
-    paths = [Path(word).expanduser() for word in words if word not in options]
+    results_dir, others = split_results_dir(words)
+    paths = [Path(word).expanduser() for word in others]
     if len(paths) != 2:
         raise InputError("dnnp export takes a run's folder or id, a new folder to write, and maybe results_dir=DIR")
     run, target = paths
-    results_dir = Path(options[-1].partition("=")[2].strip("'\"") if options else "results").expanduser()
     if target.exists() and not (target.is_dir() and not any(target.iterdir())):
         raise InputError(f"{target} exists; name a new or empty folder")
     network, inputs = read_run(run if run.exists() else results_dir / "runs" / run)

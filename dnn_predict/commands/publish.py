@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from dnn_predict.claims.findings import findings
+from dnn_predict.claims.page import markdown
 from dnn_predict.errors import InputError
 from dnn_predict.figures.draw import draw
 from dnn_predict.figures.selection import Library, members, select
@@ -32,10 +34,16 @@ def main(words: list[str]) -> None:
 
     published = Library(published_runs(request.results_dir))
     # The usual figure, which falls back on whatever data has been published for each panel.
-    for sweep in read_request([name for name, runs in chosen.items() if runs]).sweeps:
+    every_panel, pictures = [], {}
+    for sweep in read_request([]).sweeps:
         panels = [select(panel, nothing, published) for panel in sweep.panels]
-        if any(shown.runs for shown in panels):
+        every_panel += panels
+        if chosen.get(sweep.name) and any(shown.runs for shown in panels):
             print(*draw(sweep, panels, folder, formats=["png"]))
+        if (picture := folder / f"{sweep.name}.png").exists():
+            pictures[sweep.title] = picture
+    write_atomically(folder / "report.md", markdown(findings(every_panel, own=False), pictures).encode())
+    print(folder / "report.md")
     records = [run.record for run in read_all([folder])]
     write_atomically(folder / "results.csv", as_csv(table(records)).encode())
     print(f"{folder / 'results.csv'} ({len(records)} runs)")

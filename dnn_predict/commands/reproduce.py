@@ -8,11 +8,12 @@ from pathlib import Path
 from dnn_predict.commands.run import print_table, raise_failures
 from dnn_predict.config import key_of, resolve
 from dnn_predict.data.download import no_downloads
-from dnn_predict.errors import InputError, MissingDataError
-from dnn_predict.runner.estimate import core_seconds, duration
+from dnn_predict.errors import InputError, MissingDataError, NotDownloadedError
+from dnn_predict.runner.estimate import Estimator, duration
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.resources import worker_count
 from dnn_predict.runner.sweep import distinct, run_sweep, unfinished
+from dnn_predict.store.identity import digest
 from dnn_predict.store.records import own_runs, published_runs
 from dnn_predict.sweeps import Request, read_request
 
@@ -23,9 +24,9 @@ def main(words: list[str], dry_run: bool) -> None:
     request = read_request(words)
     if dry_run:
         with no_downloads():
-            _estimate(_plan(request), request.results_dir)
+            _estimate(*_plan(request), request.results_dir)
         return
-    jobs = _plan(request)
+    jobs, _ = _plan(request)
     failures = run_sweep(jobs, request.hydra_overrides)
     print_table(jobs, failures)
     from dnn_predict.commands.figures import draw_request
@@ -34,9 +35,11 @@ def main(words: list[str], dry_run: bool) -> None:
     raise_failures(failures)
 
 
-def _plan(request: Request) -> list[Job]:
+def _plan(request: Request) -> tuple[list[Job], list[list[str]]]:
+    """The jobs, and the overrides of the runs whose data a dry run did not download."""
     jobs: list[Job] = []
-    missing: dict[str, str] = {}  # so that a failed download is tried once
+    waiting: dict[str, list[str]] = {}
+    missing: dict[str, MissingDataError] = {}  # so that a failed download is tried once
     for reason in request.skipped:
         log.warning("skipped %s", reason)
     for sweep in request.sweeps:
@@ -46,24 +49,36 @@ def _plan(request: Request) -> list[Job]:
                     jobs += [Job.plan(resolve(overrides), overrides) for overrides in panel.runs()]
                     continue
                 except MissingDataError as error:
-                    missing[panel.data] = str(error)
-            log.warning("skipped %s, %s: %s", sweep.name, panel.file.title, missing[panel.data])
-    if not jobs:
+                    missing[panel.data] = error
+            if isinstance(missing[panel.data], NotDownloadedError):
+                waiting |= {digest(resolve(overrides).identity()): overrides for overrides in panel.runs()}
+            else:
+                log.warning("skipped %s, %s: %s", sweep.name, panel.file.title, missing[panel.data])
+    if not (jobs or waiting):
         raise InputError(f"nothing can run without the data: {', '.join(missing)}")
-    return distinct(jobs)
+    return distinct(jobs), list(waiting.values())
 
 
-def _estimate(jobs: Sequence[Job], results_dir: Path) -> None:
-    left = unfinished(jobs)
-    print(f"{len(left)} of {len(jobs)} runs left")
+def _estimate(jobs: Sequence[Job], waiting: Sequence[Sequence[str]], results_dir: Path) -> None:
+    checked = unfinished(jobs)
+    left = [(job.overrides, job.settings, job.cost.work) for job in checked]
+    left += [(tuple(overrides), resolve(overrides), 0) for overrides in waiting]
+    print(f"{len(left)} of {len(jobs) + len(waiting)} runs left")
     if not left:
         return
-    own, published = ([run.record for run in read(results_dir)] for read in (own_runs, published_runs))
-    estimates = [core_seconds(job, own) or core_seconds(job, published) for job in left]
-    for job, seconds in zip(left, estimates, strict=True):
-        words = [text for text in job.overrides if key_of(text) not in ("results_dir", "data_dir")]
+    estimator = Estimator(*([run.record for run in read(results_dir)] for read in (own_runs, published_runs)))
+    known = []
+    for overrides, settings, work in left:
+        seconds = estimator.core_seconds(settings.identity(), work)
+        known += [seconds] if seconds else []
+        words = [text for text in overrides if key_of(text) not in ("results_dir", "data_dir")]
         print(f"{duration(seconds) if seconds else '?':>8}  {shlex.join(words)}")
-    if known := [seconds for seconds in estimates if seconds]:
-        workers = worker_count(left, gpus=0)
+    if known:
+        workers = worker_count([run for _, run, _ in left], max((job.cost.bytes for job in checked), default=0), gpus=0)
         unknown = f", and more for {len(left) - len(known)} runs unlike any on record" * (len(known) < len(left))
         print(f"about {duration(max(sum(known) / workers, *known))} with {workers} CPU workers{unknown}")
+        if estimator.pace is None:
+            log.warning("published runs count at their own machine's pace, until you have repeated one of them")
+    if waiting:
+        names = sorted({resolve(overrides).data.name for overrides in waiting})
+        log.warning("not counted: the download of %s", ", ".join(names))

@@ -1,11 +1,11 @@
 """`dnnp results`."""
 
 import logging
-from pathlib import Path
 
 import numpy as np
 
 from dnn_predict.errors import InputError
+from dnn_predict.paths import split_results_dir
 from dnn_predict.store.ensemble import ensemble_error
 from dnn_predict.store.records import own_runs, published_runs
 from dnn_predict.store.table import as_csv, best_by_validation, by_setting, for_terminal, table
@@ -14,14 +14,9 @@ log = logging.getLogger(__name__)
 
 
 def main(words: list[str], csv: bool, mean: bool, best: bool, ensemble: bool, published: bool) -> None:
-    results_dir = Path("results")
-    for word in words:
-        key, _, value = word.partition("=")
-        if key != "results_dir" or not value:
-            raise InputError(f"'{word}': dnnp results takes only results_dir=DIR")
-        results_dir = Path(value.strip("'\"")).expanduser()
-        if not results_dir.is_dir():
-            raise InputError(f"results_dir={results_dir} is not a folder")
+    results_dir, others = split_results_dir(words)
+    if others:
+        raise InputError(f"'{others[0]}': dnnp results takes only results_dir=DIR")
     stored = {run.record.run_id: run for run in (published_runs if published else own_runs)(results_dir)}
     frame = runs = table([run.record for run in stored.values()])
     if mean or best or ensemble:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from dnn_predict.errors import MissingDataError
+from dnn_predict.errors import MissingDataError, NotDownloadedError
 
 STALL_SECONDS = 8.0
 _allowed = ContextVar("downloads allowed", default=True)
@@ -35,7 +35,7 @@ def download_once(data_dir: Path, folder: str, fetch: Callable[[Path], object], 
     if _holds_files(target):
         return
     if not _allowed.get():
-        raise MissingDataError(f"{target} is not there yet, and a dry run downloads nothing")
+        raise NotDownloadedError(f"{target} is not there yet, and a dry run downloads nothing")
     staging = data_dir / f".{Path(folder).parts[0]}.partial"
     previous_timeout = socket.getdefaulttimeout()
     try:

@@ -16,13 +16,17 @@ DRAWERS = {"errors": draw_errors, "features": draw_features, "filters": draw_fil
 LONGEST_LABEL = 100
 
 
+def labelled_stem(name: str, changes: Sequence[str]) -> str:
+    label = re.sub(r"[^\w.=-]+", "_", "_".join([name, *changes]), flags=re.ASCII)
+    return label if len(label) <= LONGEST_LABEL else f"{label[:LONGEST_LABEL]}_{digest(changes)}"
+
+
 def file_stem(sweep: Sweep) -> str:
     """A figure with other data, other settings or fewer panels never overwrites the usual one."""
     changes = sorted({text for panel in sweep.panels for text in panel.changes})
     if not sweep.whole and not any(text.startswith("data=") for text in changes):
         changes = sorted({panel.series[0].example.experiment for panel in sweep.panels}) + changes
-    label = re.sub(r"[^\w.=-]+", "_", "_".join([sweep.name, *changes]), flags=re.ASCII)
-    return label if len(label) <= LONGEST_LABEL else f"{label[:LONGEST_LABEL]}_{digest(changes)}"
+    return labelled_stem(sweep.name, changes)
 
 
 def draw(sweep: Sweep, panels: Sequence[Shown], folder: Path, formats: Sequence[str] = ("png", "pdf")) -> list[Path]:

@@ -22,6 +22,7 @@ COLOURS = ["#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#5
 MARKERS = "ovs^DPX*<>h"
 Style = dict[str, Any]
 LIGHT = 0.25
+SAME_FRACTION = 0.05  # how far, relatively, one of the paper's points may be from the fraction it stands for
 INTERVAL = "test_error_interval"
 X_LABELS = {
     "proportion_learned": "Proportion of weights learned",
@@ -137,7 +138,11 @@ def _draw_paper(axes: Axes, panel: Panel, curves: set[str]) -> dict[str, Line2D]
     for series in (series for series in panel.series if series.curve in curves - panel.file.tuned.keys()):
         run = series.example
         rows = values[(values["experiment"] == run.experiment) & (values["dict"] == run.dictionary.name)]
-        if not _is_level(panel, series.curve):
+        if series.category is not None:
+            near = rows[(rows["dict"] == "nokernel") | ((rows["frac"] / run.frac - 1).abs() < SAME_FRACTION)]
+            x = [list(panel.file.categories).index(series.category)] * len(near)
+            axes.plot(x, near["test_error"], color="0.3", marker="o", **hollow)
+        elif not _is_level(panel, series.curve):
             axes.plot(rows["frac"], rows["test_error"], alpha=0.6, zorder=1, **_style(panel, series.curve), **hollow)
         elif len(rows):
             handles["the paper's nokernel"] = axes.axhline(rows["test_error"].iloc[0], color="0.4", linestyle=":", lw=1)

@@ -1,43 +1,57 @@
-"""Tells users which of their runs no figure took, and how to draw them."""
+"""Tells users which of their runs no figure took, and how to bring them in."""
 
 import collections
-import re
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from dnn_predict.config import expand, resolve
 from dnn_predict.errors import InputError
-from dnn_predict.figures.selection import signature
+from dnn_predict.figures.selection import Library, Shown, members, signature
 from dnn_predict.settings.base import Section
 from dnn_predict.store.identity import flatten
-from dnn_predict.store.records import Record
+from dnn_predict.store.records import Record, Stored
 from dnn_predict.store.table import as_text
-from dnn_predict.sweeps import Sweep
+from dnn_predict.sweeps import Sweep, read_request
 
-DICTIONARY_ONLY = r" '?(columns|train\.aids\.(?!centre)\w+)=\S+"
 MOST_LINES = 8
 MOST_EXAMINED = 200
 
+Advice = str | tuple[str, ...]  # a reason, or the words of a command that takes the runs
 
-def explain(records: Sequence[Record], sweeps: Sequence[Sweep]) -> list[str]:
+
+def explain(own: Library, shown: Sequence[Shown], sweeps: Sequence[Sweep], offer: str) -> list[str]:
+    """`offer` comes before the words of each command, as in "to draw them: dnnp figures"."""
+    used = {run.record.run_id for panel in shown for run in members(panel.own)}
+    experiments = {series.example.experiment for panel in shown for series in panel.panel.series}
     alike = collections.defaultdict(list)
-    for record in records:
-        alike[signature(record.config, record.method_version, ["frac"]), record.data_fingerprint].append(record)
-    advice: collections.Counter[str] = collections.Counter()
-    for group in sorted(alike.values(), key=len, reverse=True)[:MOST_EXAMINED]:
-        advice[_advise(group[0], sweeps)] += len(group)
-    # nokernel has no columns or dictionary aids to differ in, so the command for its companions draws it too.
-    for text in list(advice):
-        if wider := next((other for other in advice if text == re.sub(DICTIONARY_ONLY, "", other) != other), None):
-            advice[wider] += advice.pop(text)
-    lines = advice.most_common(MOST_LINES)
-    if rest := len(records) - sum(count for _, count in lines):
+    for record in (run.record for run in own.runs):
+        if record.run_id not in used and record.config["experiment"] in experiments:
+            alike[signature(record.config, record.method_version, ["frac"]), record.data_fingerprint].append(record)
+    advice: collections.Counter[Advice] = collections.Counter()
+    # Ordinary networks come last: they lack the dictionaries' keys, so their companions' command may take them too.
+    largest = sorted(alike.values(), key=len, reverse=True)[:MOST_EXAMINED]
+    for group in sorted(largest, key=lambda group: "frac" not in group[0].config):
+        found = _advise(group[0], sweeps)
+        advice[next((words for words in advice if _also_takes(words, found, group[0])), found)] += len(group)
+    lines = [
+        (f"with other data or settings; {offer} {shlex.join(found)}" if isinstance(found, tuple) else found, count)
+        for found, count in advice.most_common(MOST_LINES)
+    ]
+    if rest := sum(map(len, alike.values())) - sum(count for _, count in lines):
         lines.append(("with other settings; `dnnp results` lists them", rest))
     return [f"left out {count} run{'s' * (count > 1)} {text}" for text, count in lines]
 
 
-def _advise(record: Record, sweeps: Sequence[Sweep]) -> str:
+def _also_takes(wider: Advice, narrower: Advice, record: Record) -> bool:
+    if isinstance(wider, str) or isinstance(narrower, str) or not set(wider) > set(narrower):
+        return False
+    (sweep,) = read_request(wider).sweeps
+    return any(Library([Stored(record, Path())]).match(panel, panel.data) for panel in sweep.panels)
+
+
+def _advise(record: Record, sweeps: Sequence[Sweep]) -> Advice:
     config, options = record.config, []
     groups = [f"data={config['data']['name']}", f"train={config['train']['name']}"]
     for sweep in (sweep for sweep in sweeps if sweep.draw == "errors"):
@@ -61,11 +75,10 @@ def _advise(record: Record, sweeps: Sequence[Sweep]) -> str:
                     words.append(f"data.path='{path}'")
                 if config["data"]["name"] not in panel.file.data:
                     words.insert(0, f"experiment={config['experiment']}")
-                options.append([sweep.name, *words])
+                options.append((sweep.name, *words))
     if not options:
         return f"of {config['experiment']} with dict={config['dict']['name']}, which no figure drawn here has"
-    shortest = min(options, key=len)
-    return f"with other data or settings; to draw them: dnnp figures {shlex.join(shortest)}"
+    return min(options, key=len)
 
 
 def _differs(one: dict[str, Any], other: dict[str, Any], group: str) -> bool:

@@ -68,13 +68,16 @@ class Shown:
         return "your runs, over the published ones in a light tone" if self.published else "your runs"
 
 
-def select(panel: Panel, own: Library, published: Library) -> Shown:
+def select(panel: Panel, own: Library, published: Library, any_data: bool = False) -> Shown:
+    """Published runs may be on any data that suits the panel, unless the user named some; with `any_data`, own too."""
     source = panel.series[0].example
     # A name such as npz can stand for any data; the path says which.
     wanted = source.data.load(source.data_dir).fingerprint if source.data.path else None
-    if mine := own.match(panel, panel.data, wanted):
-        return Shown(panel, mine, published.match(panel, panel.data, members(mine)[0].record.data_fingerprint))
-    for data in [panel.data] if panel.changes or wanted else panel.file.data:
+    suited = [panel.data] if panel.changes or wanted else panel.file.data
+    for data in suited if any_data else [panel.data]:
+        if mine := own.match(panel, data, wanted):
+            return Shown(panel, mine, published.match(panel, data, members(mine)[0].record.data_fingerprint))
+    for data in suited:
         if ours := published.match(panel, data, wanted):
             return Shown(panel, {}, ours)
     return Shown(panel, {}, {})

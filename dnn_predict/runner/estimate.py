@@ -1,27 +1,59 @@
 """How long runs will take, judged from the records of similar ones."""
 
+import collections
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from dnn_predict.runner.job import Job
+from dnn_predict.store.identity import digest, flatten
 from dnn_predict.store.records import Record
 
+Config = Mapping[str, Any]
 
-def core_seconds(job: Job, records: Sequence[Record]) -> float | None:
-    """The time of the most similar record, scaled by the work; None if there is none of this experiment."""
-    config = job.settings.identity()
 
-    def distance(record: Record) -> tuple[bool, bool, float]:
-        other_recipe = record.config["train"]["name"] != config["train"]["name"]
-        return other_recipe, record.config["dict"] != config["dict"], abs(math.log(record.work / job.cost.work))
+class Estimator:
+    """Published times are rescaled by the user's pace, once the user has repeated some of the published runs."""
 
-    similar = [r for r in records if r.config["experiment"] == config["experiment"] and r.work > 0]
-    if not (whole := [record for record in similar if not record.provenance.get("resumed")]):
-        return None
-    nearest = min(whole, key=distance)
-    # Processor time, unlike the clock, does not count a shut laptop or a busy machine.
-    on_cpu = nearest.provenance.get("device") == "cpu"
-    return nearest.timings["cpu_seconds" if on_cpu else "seconds"] * job.cost.work / nearest.work
+    def __init__(self, own: Sequence[Record], published: Sequence[Record]) -> None:
+        own, published = _timed_whole(own), _timed_whole(published)
+        theirs = {(_setting(record.config), record.work): _seconds(record) for record in published}
+        pairs = [(_seconds(r), theirs[key]) for r in own if (key := (_setting(r.config), r.work)) in theirs]
+        self.pace = sum(mine for mine, _ in pairs) / sum(other for _, other in pairs) if pairs else None
+        self.work = dict(theirs.keys())
+        self.timed: dict[str, list[tuple[Record, float]]] = collections.defaultdict(list)
+        for runs, scale in ((own, 1.0), (published, self.pace or 1.0)):
+            for record in runs:
+                self.timed[record.config["experiment"]].append((record, scale * _seconds(record)))
+
+    def core_seconds(self, config: Config, work: float) -> float | None:
+        """The most similar record's time, scaled by the work. A `work` of 0 is taken from a published twin."""
+        work = work or self.work.get(_setting(config), 0)
+        if not (work and (timed := self.timed.get(config["experiment"]))):
+            return None
+
+        def distance(record: Record) -> tuple[bool, bool, bool, float, bool]:
+            other = record.config
+            sizes = abs(math.log(record.work / work))
+            recipes, dictionaries = other["train"]["name"] != config["train"]["name"], other["dict"] != config["dict"]
+            return recipes, sizes > math.log(4), dictionaries, sizes, other.get("frac") != config.get("frac")
+
+        nearest, seconds = min(timed, key=lambda pair: distance(pair[0]))
+        return seconds * work / nearest.work
+
+
+def _timed_whole(records: Sequence[Record]) -> list[Record]:
+    return [record for record in records if record.work > 0 and not record.provenance.get("resumed")]
+
+
+def _setting(config: Config) -> str:
+    """Without the data's name, so that a published copy of a data set stands for the original."""
+    return digest({key: value for key, value in flatten(config).items() if key not in ("seed", "data.name")})
+
+
+def _seconds(record: Record) -> float:
+    """Processor time, unlike the clock, does not count a shut laptop or a busy machine."""
+    on_cpu = record.provenance.get("device") == "cpu"
+    return record.timings["cpu_seconds" if on_cpu else "seconds"]
 
 
 def duration(seconds: float) -> str:

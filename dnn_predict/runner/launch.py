@@ -41,7 +41,9 @@ class Launch:
                 require_memory(job, available_bytes())
             if "n_jobs" in launcher:
                 launcher.batch_size = "1"
-                launcher.n_jobs = worker_count(jobs, gpus) if launcher.n_jobs == -1 else launcher.n_jobs
+                if launcher.n_jobs == -1:
+                    largest = max(job.cost.bytes for job in jobs)
+                    launcher.n_jobs = worker_count([job.settings for job in jobs], largest, gpus)
                 self.threads = 1
 
     def plugin_arguments(self, wait: bool) -> dict[str, Any]:

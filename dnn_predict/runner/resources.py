@@ -9,6 +9,7 @@ import psutil
 
 from dnn_predict.errors import InputError
 from dnn_predict.runner.job import Job
+from dnn_predict.settings.run import Run
 
 PROCESS_BYTES = 0.6e9  # Python with torch imported
 
@@ -29,8 +30,8 @@ def require_memory(job: Job, available: float) -> None:
         )
 
 
-def worker_count(jobs: Sequence[Job], gpus: int) -> int:
+def worker_count(runs: Sequence[Run], largest_bytes: float, gpus: int) -> int:
     """One worker for each GPU, or else for each core, as far as memory allows."""
-    threads = max(job.settings.threads or 1 for job in jobs)
-    largest = max(job.cost.bytes for job in jobs) + PROCESS_BYTES
-    return max(1, min(len(jobs), gpus or joblib.cpu_count() // threads, int(available_bytes() // largest)))
+    threads = max(run.threads or 1 for run in runs)
+    fitting = int(available_bytes() // (largest_bytes + PROCESS_BYTES))
+    return max(1, min(len(runs), gpus or joblib.cpu_count() // threads, fitting))

@@ -1,0 +1,39 @@
+"""`dnnp report`."""
+
+import logging
+
+from dnn_predict.claims.findings import findings
+from dnn_predict.claims.page import for_terminal, markdown
+from dnn_predict.figures.draw import draw, labelled_stem
+from dnn_predict.figures.left_out import explain
+from dnn_predict.figures.selection import Library, select
+from dnn_predict.runner.job import require_writable
+from dnn_predict.store.files import write_atomically
+from dnn_predict.store.records import own_runs, published_runs
+from dnn_predict.sweeps import read_request
+
+log = logging.getLogger(__name__)
+
+
+def main(words: list[str], published: bool) -> None:
+    request = read_request(words)
+    own = Library([] if published else own_runs(request.results_dir))
+    ours = Library(published_runs(request.results_dir))
+    # A folder to each page, since its pictures must show the runs that its table judges.
+    changes = sorted({text for sweep in request.sweeps for panel in sweep.panels for text in panel.changes})
+    folder = request.results_dir / labelled_stem("report", ["published"] * published + changes)
+    require_writable(folder)
+    every_panel, pictures = [], {}
+    for sweep in request.sweeps:
+        panels = [select(panel, own, ours, any_data=True) for panel in sweep.panels]
+        every_panel += panels
+        if any(shown.runs for shown in panels):
+            (pictures[sweep.title],) = draw(sweep, panels, folder, formats=["png"])
+    has_own = any(shown.own for shown in every_panel)
+    found = findings(every_panel, has_own)
+    write_atomically(folder / "report.md", markdown(found, pictures).encode())
+    print(for_terminal(found), folder / "report.md", sep="\n\n")
+    if not (has_own or published):
+        log.warning("%s has no runs of these figures, so this report is on the published ones", request.results_dir)
+    for line in explain(own, every_panel, request.sweeps, "to judge them: dnnp report"):
+        log.warning(line)

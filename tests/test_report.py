@@ -1,0 +1,132 @@
+import shlex
+from pathlib import Path
+
+import pytest
+import scipy.stats
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up import stored
+
+from dnn_predict.claims.findings import findings
+from dnn_predict.claims.rule import FAILS, HOLDS, UNDECIDED, judge, welch_interval
+from dnn_predict.figures.selection import Library, select
+from dnn_predict.paths import PUBLISHED
+from dnn_predict.store.records import read_all
+from dnn_predict.sweeps import PanelFile, read_request
+
+errors = st.lists(st.integers(1, 9999).map(lambda wrong: wrong / 10_000), min_size=3, max_size=8, unique=True)
+
+
+@given(errors, errors)
+def test_the_interval_is_welchs(first, second):
+    expected = scipy.stats.ttest_ind(first, second, equal_var=False).confidence_interval(0.95)
+    assert welch_interval(first, second) == pytest.approx(tuple(expected), abs=1e-9)
+
+
+@given(errors, errors)
+def test_two_settings_are_never_each_better_than_the_other(first, second):
+    assert (judge(first, "better than", second).verdict == HOLDS) == (
+        judge(second, "better than", first).verdict == FAILS
+    )
+
+
+@pytest.mark.parametrize(
+    ("subject", "better", "level"),
+    [
+        ([0.090, 0.091, 0.092], HOLDS, HOLDS),
+        ([0.099, 0.100, 0.101], UNDECIDED, HOLDS),
+        ([0.104, 0.105, 0.106], FAILS, HOLDS),
+        ([0.109, 0.110, 0.111], FAILS, UNDECIDED),
+        ([0.119, 0.120, 0.121], FAILS, FAILS),
+        ([0.010, 0.100, 0.190], UNDECIDED, UNDECIDED),
+        ([0.010, 0.011], UNDECIDED, UNDECIDED),
+    ],
+)
+def test_verdicts(subject, better, level):
+    verdicts = [judge(subject, relation, [0.099, 0.1, 0.101]).verdict for relation in ("better than", "level with")]
+    assert verdicts == [better, level]
+
+
+def test_identical_seeds_show_no_spread():
+    assert judge([0.1] * 3, "better than", [0.2] * 3).verdict == UNDECIDED
+
+
+def seeds(*overrides, error, count=3, **fields):
+    return [stored(*overrides, f"seed={seed}", error=error + seed / 1e4, **fields) for seed in range(count)]
+
+
+def claim_2b(own, published=()):
+    panel = read_request(["fig4"]).sweeps[0].panels[0]
+    found = findings([select(panel, Library(own), Library(published))], own=True)
+    return next(finding for finding in found if finding.claim.number == "2b")
+
+
+def test_validation_error_picks_the_setting():
+    runs = seeds("dict=se_kernel", error=0.03, val=0.01) + seeds("dict=se_emp2", error=0.01, val=0.02)
+    runs += seeds("dict=se_kernel", "frac=0.5", error=0.001, val=0.001)
+    runs += seeds("dict=rand_con", error=0.02, val=0.02) + seeds("dict=rand_fix_u", error=0.5, val=0.01, count=1)
+    finding = claim_2b(runs)
+    assert [point.label for point in finding.points] == ["SE-Emp, frac=0.1", "RandCon-RandCon, frac=0.1"]
+    assert (finding.judgement.difference, finding.verdict) == (pytest.approx(0.01), FAILS)
+
+
+def test_own_and_published_runs_are_never_compared():
+    kernel, random = seeds("dict=se_kernel", error=0.01), seeds("dict=rand_con", error=0.02)
+    finding = claim_2b(kernel, kernel + random)
+    assert (finding.reference, finding.verdict, finding.published.verdict) == (None, UNDECIDED, HOLDS)
+
+
+def test_a_claim_must_fit_its_panel():
+    sides = {"subject": {"curves": ["a"]}, "reference": {"curves": ["b"]}}
+    claim = {"number": "1", "says": "", "relation": "level with", **sides}
+    with pytest.raises(ValueError, match="claim 1 names a curve"):
+        PanelFile(title="", data=[], overrides="", curves={"a": ""}, claims=[claim])
+
+
+def save(runs):
+    for run in runs:
+        (folder := Path("results/runs", run.record.run_id)).mkdir(parents=True)
+        run.record.write(folder)
+
+
+def row(page, number):
+    return next(line for line in Path(page).read_text().splitlines() if line.startswith(f"| {number} |"))
+
+
+def test_without_runs_the_report_is_the_published_one(dnnp):
+    done = dnnp("report", "fig5")
+    assert "is on the published ones" in done.err
+    assert done.out.endswith("results/report/report.md\n")
+    assert row("results/report/report.md", "4a") == row(PUBLISHED / "report.md", "4a")
+    assert "](fig5.png)" in Path("results/report/report.md").read_text()
+    assert Path("results/report/fig5.png").stat().st_size
+
+
+def test_a_users_runs_on_the_small_data_are_judged_and_their_title_stays_text(dnnp):
+    title = "a | <b>[c](d)\n# e"
+    save(seeds("data=mnist_5k", error=0.09, title=title) + seeds("data=mnist_5k", "dict=rand_con", error=0.05))
+    done = dnnp("report", "fig4")
+    assert (done.status, done.err) == (0, "")
+    assert done.out.startswith("From 6 of your runs")
+    judged = row("results/report/report.md", "2b")
+    assert r"a \| \<b\>\[c\](d) \# e" in judged
+    assert judged.endswith("| **does not hold** | none like these |")
+    assert "of the published runs" in dnnp("report", "fig4", "--published").out
+    assert row("results/report/report.md", "2b") == judged
+
+
+def test_runs_with_other_settings_are_named_with_their_command(dnnp):
+    changed = ["train.epochs=2", "columns=5"]
+    save([run for name in ("se_kernel", "nokernel") for run in seeds(*changed, f"dict={name}", error=0.1)])
+    advice = dnnp("report", "fig4").err.splitlines()[-1]
+    assert advice.startswith("left out 6 runs")
+    offered = dnnp(*shlex.split(advice.partition("to judge them: dnnp ")[2]))
+    assert (offered.out.split(" (")[0], offered.err) == ("From 6 of your runs", "")
+    assert "train.epochs=2" in row(offered.out.split()[-1], "1a")
+
+
+def test_a_repeat_of_the_published_runs_gets_their_verdict(dnnp):
+    save([run for run in read_all([PUBLISHED]) if run.record.config["experiment"] == "cifar_convnet"])
+    dnnp("report", "fig5")
+    *_, own, published, _ = row("results/report/report.md", "4a").split("|")
+    assert own.strip(" *") == published.strip()
