@@ -128,7 +128,7 @@ def test_a_model_that_does_not_fit_is_left_as_it_was(file, index, layer, message
 def test_other_files_are_named(tmp_path):
     torch.save(plain().state_dict(), tmp_path / "pickled")
     save_file(plain().state_dict(), tmp_path / "foreign")
-    save_file({}, tmp_path / "newer", {"dnn_predict": json.dumps({"format": 2})})
+    save_file(plain().state_dict(), tmp_path / "newer", {"dnn_predict": json.dumps({"format": 2})})
     reasons = {"absent": "not a file", "pickled": "not a safetensors", "foreign": "not written by", "newer": "upgrade"}
     for name, reason in reasons.items():
         with pytest.raises(InputError, match=f"{name}.*{reason}"):

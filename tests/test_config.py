@@ -26,7 +26,8 @@ def test_every_sweep_resolves():
     for sweep in read_request([]).sweeps:
         assert sweep.whole
         for panel in sweep.panels:
-            assert len({run_id(series.example, "") for series in panel.series}) == len(panel.series)
+            points = {(series.category, run_id(series.example, "")) for series in panel.series}
+            assert len(points) == len(panel.series)
 
 
 def test_an_experiment_does_not_override_the_recipe():

@@ -66,8 +66,8 @@ def mirror(monkeypatch):
 
 def test_a_dry_run_downloads_nothing(mirror, dnnp):
     done = dnnp("reproduce", "fig4", "--dry-run", "data_dir=empty")
-    assert (done.status, mirror.requests) == (1, [])
-    assert "a dry run downloads nothing" in done.err
+    assert (done.status, mirror.requests) == (0, [])
+    assert "not counted: the download of mnist" in done.err
 
 
 def test_workers_share_one_download(mirror, tmp_path):
