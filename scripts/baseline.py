@@ -1,33 +1,39 @@
 """The benchmarks' baseline: parameter prediction in plain float32 PyTorch, with W = UV formed at every step.
 
 It has what a careful user would give it: data on the device, a fused optimiser and channels-last convolutions.
-It shares only the data readers with the package. Prints one line of JSON.
+It shares only the settings and the data readers with the package. Prints one line of JSON.
 """
 
 import argparse
 import json
+import math
 import time
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dnn_predict.config import resolve
+from dnn_predict.data.dataset import Labelled
+from dnn_predict.settings.network import NetworkRun
+
+Builder = Callable[[NetworkRun, Tensor, int], nn.Module]
 
 
-def ridge(kernel: Tensor, frac: float, columns: int) -> Tensor:
+def ridge(kernel: Tensor, atoms: int, columns: int) -> Tensor:
     """`(columns, atoms, positions)`."""
-    atoms, predictors = max(1, round(frac * len(kernel))), []
+    predictors = []
     for _ in range(columns):
         rows = kernel[known := torch.randperm(len(kernel))[:atoms]]
         predictors.append(torch.linalg.solve(rows[:, known] + 0.1 * kernel.diag().mean() * torch.eye(atoms), rows))
     return torch.stack(predictors).float().contiguous()
 
 
-def smoothness(side: int, frac: float) -> Tensor:
-    offsets = torch.arange(side, dtype=torch.float64)
-    along = torch.exp(-frac * (offsets[:, None] - offsets) ** 2)
-    return torch.kron(along, along)
+def smoothness(grid: tuple[int, int], atoms: int) -> Tensor:
+    offsets = (torch.arange(side, dtype=torch.float64) for side in grid)
+    return torch.kron(*(torch.exp(-atoms / math.prod(grid) * (axis[:, None] - axis) ** 2) for axis in offsets))
 
 
 class Layer(nn.Module):
@@ -48,34 +54,34 @@ class Layer(nn.Module):
         return F.max_pool2d(F.conv2d(x, weight, self.bias, padding=self.shape[2] // 2), 2)
 
 
-def build(model: str, frac: float | None, x: Tensor) -> nn.Module:
-    def smooth(shape: tuple[int, ...], side: int, columns: int) -> Layer:
-        return Layer(shape, ridge(smoothness(side, frac), frac, columns) if frac else None).to(x.device)
+def build(settings: NetworkRun, x: Tensor, classes: int) -> nn.Module:
+    """SE dictionaries on grids, and the inputs' covariance elsewhere."""
+    layers, sample = nn.Sequential(), x[: 500 if settings.model.filters else 10_000]
+    *hidden, output = settings.plan(tuple(x.shape[1:]), classes)
+    for block in hidden:
+        plan, u = block.layer, None
+        if plan.kind != "dense":
+            kernel = smoothness(plan.grid, plan.atoms) if plan.grid else layers(sample).detach().T.cov().double().cpu()
+            u = ridge(kernel, plan.atoms, plan.columns)
+        window = (block.inputs[0], block.convolution.size, block.convolution.size) if block.convolution else None
+        unit = nn.Sigmoid() if settings.model.unit == "sigmoid" else nn.ReLU()
+        layers.extend([Layer((plan.units, *(window or [plan.fan_in])), u).to(x.device), unit])
+    return layers.append(nn.Linear(output.layer.fan_in, classes))
 
-    if model == "mlp":
-        first = smooth((500, 784), 28, 10)
-        u = ridge(first(x[:10_000]).detach().sigmoid().T.cov().double().cpu(), frac, 10) if frac else None
-        return nn.Sequential(first, nn.Sigmoid(), Layer((500, 500), u), nn.Sigmoid(), nn.Linear(500, 10))
-    layers = [smooth(shape, shape[2], 1) for shape in ((48, 3, 8, 8), (64, 48, 8, 8), (64, 64, 5, 5))]
-    layers.append(smooth((500, 1024), 4, 5))
-    return nn.Sequential(*(part for layer in layers for part in (layer, nn.ReLU())), nn.Linear(500, 10))
 
-
-def train(model: str, frac: float | None, batch_size: int, epochs: float) -> dict[str, float]:
-    settings = resolve(["data=mnist" if model == "mlp" else "data=cifar10"])
-    data = settings.data.load(settings.data_dir)
+def train(overrides: Sequence[str], epochs: float, builder: Builder = build) -> dict[str, float]:
+    """`overrides` are dnnp's; they give the data, the layers' sizes and the batch size."""
+    settings = cast(NetworkRun, resolve(overrides))
+    data, batch_size = cast(Labelled, settings.data.load(settings.data_dir)), settings.train.batch_size
     device = "cuda" if torch.cuda.is_available() else "cpu"
     x, y, x_test, y_test = (
         torch.from_numpy(getattr(data, name)).to(device) for name in ("x_train", "y_train", "x_test", "y_test")
     )
-    x, x_test = (
-        images.contiguous(memory_format=torch.channels_last).float().div_(64).sub_(1) for images in (x, x_test)
-    )
-    if model == "mlp":
-        x, x_test = x.flatten(1).clone(), x_test.flatten(1)
+    layout = torch.channels_last if settings.model.filters else torch.contiguous_format
+    x, x_test = (images.to(torch.float32, memory_format=layout).div_(64).sub_(1) for images in (x, x_test))
     torch.manual_seed(0)
-    network = build(model, frac, x).to(device)
-    optimiser = torch.optim.AdamW(network.parameters(), 0.002, fused=True)
+    network = builder(settings, x, data.classes).to(device)
+    optimiser = torch.optim.AdamW([p for p in network.parameters() if p.requires_grad], 0.002, fused=True)
     steps = round(epochs * len(x) / batch_size)
     order = torch.cat([torch.randperm(len(x), device=device) for _ in range(int(epochs) + 1)])
     started = time.perf_counter()
@@ -94,8 +100,6 @@ def train(model: str, frac: float | None, batch_size: int, epochs: float) -> dic
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["mlp", "convnet"])
-    parser.add_argument("--frac", type=float, help="leave out for the ordinary network")
-    parser.add_argument("--batch-size", type=int, default=200)
+    parser.add_argument("overrides", nargs="*", help="as for `dnnp run`")
     parser.add_argument("--epochs", type=float, default=15)
     print(json.dumps(train(**vars(parser.parse_args()))))

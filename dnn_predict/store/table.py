@@ -62,7 +62,9 @@ def best_by_validation(settings: pd.DataFrame) -> pd.DataFrame:
 
 def as_csv(frame: pd.DataFrame) -> str:
     """A spreadsheet would run text that starts like a formula, so such text gets a leading apostrophe."""
-    safe = frame.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    safe = frame.copy()
+    for column in frame.select_dtypes(exclude="number"):
+        safe[column] = frame[column].astype("string").str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
     return safe.to_csv(index=False, lineterminator="\n")
 
 
