@@ -53,14 +53,11 @@ def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
         model.train()
         for step, rows in enumerate(batches, epoch * per_epoch):
             rate = state.cooldown_lr or learning_rate(descent, step, steps)
-            for group in state.optimiser.param_groups:
-                group["lr"] = rate
             with perturbed(weights, descent.noise.weights):
                 with context.autocast():
                     loss = task.loss(rows)
                 loss.backward()
-            state.optimiser.step()
-            state.optimiser.zero_grad()
+            state.optimiser.step(rate)
             if descent.max_norm:
                 cap_norms(weights, descent.max_norm)
             losses[step % per_epoch] = loss.detach()
