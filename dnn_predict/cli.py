@@ -98,6 +98,7 @@ def program() -> int:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # torch's import makes millions of lasting objects; scanning them as they come, and again at exit, takes a second.
     gc.set_threshold(100_000)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # titles may hold any letter
     status = main()
     gc.freeze()
     return status

@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import hydra
 import platformdirs
+import yaml
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
@@ -29,14 +30,25 @@ MAX_RUNS = 100_000
 
 
 @contextlib.contextmanager
-def hydra_session() -> Iterator[None]:
-    """Hydra, set up on our conf/, with its errors cut down to their cause."""
-    ready = GlobalHydra.instance().is_initialized()
+def brief_errors() -> Iterator[None]:
+    """Cuts the errors of reading conf/ down to their cause."""
     try:
-        with contextlib.nullcontext() if ready else hydra.initialize_config_dir(str(CONF), "dnnp", version_base="1.3"):
-            yield
+        yield
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(str(error).strip().splitlines()[0]) from error
+    except yaml.YAMLError as error:
+        raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"a file in {CONF} is not UTF-8; it starts {error.object[:40]!r}") from error
+
+
+@contextlib.contextmanager
+def hydra_session() -> Iterator[None]:
+    """Hydra, set up on our conf/."""
+    with brief_errors(), contextlib.ExitStack() as stack:
+        if not GlobalHydra.instance().is_initialized():
+            stack.enter_context(hydra.initialize_config_dir(str(CONF), "dnnp", version_base="1.3"))
+        yield
 
 
 @functools.cache

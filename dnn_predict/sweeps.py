@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from dnn_predict.claims.claim import Claim
-from dnn_predict.config import expand, is_hydra, key_of, parse_override, resolve
+from dnn_predict.config import brief_errors, expand, is_hydra, key_of, parse_override, resolve
 from dnn_predict.errors import InputError
 from dnn_predict.paths import CONF, options_of
 from dnn_predict.settings.run import PLACEMENT, Run
@@ -138,8 +138,10 @@ class _UnsuitedError(InputError):
 
 def _read_file(name: str) -> SweepFile:
     path = CONF / "sweep" / f"{name}.yaml"
+    with brief_errors():
+        content = OmegaConf.to_container(OmegaConf.load(path))
     try:
-        return SweepFile.model_validate(OmegaConf.to_container(OmegaConf.load(path)))
+        return SweepFile.model_validate(content)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{path}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None

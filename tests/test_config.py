@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dnn_predict import config, paths, sweeps
 from dnn_predict.config import expand, for_hydra, from_hydra, hydra_session, resolve
 from dnn_predict.paths import CONF
 from dnn_predict.store.identity import run_id
@@ -99,3 +101,20 @@ def test_light_commands_do_not_import_torch(tmp_path):
     code = "import sys; from dnn_predict.cli import main; main(['results']); main(['figures', 'fig5']);"
     code += "main(['run', 'frac=2']); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("group", "words"), [("train", ["run", "--show", "train=mine"]), ("sweep", ["figures", "mine"])]
+)
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"a:\n\tb: 1", 'mine.yaml", line 2'), (b"a: 1\na: 2", "duplicate key a"), (b"name: Zo\xeb", "is not UTF-8")],
+)
+def test_a_broken_file_in_conf_is_named(dnnp, tmp_path, monkeypatch, group, words, content, cause):
+    conf = shutil.copytree(paths.CONF, tmp_path / "conf")
+    (conf / group / "mine.yaml").write_bytes(content)
+    for module in (paths, config, sweeps):
+        monkeypatch.setattr(module, "CONF", conf)
+    done = dnnp(*words)
+    assert (done.status, len(done.err.splitlines())) == (1, 1)
+    assert cause in done.err

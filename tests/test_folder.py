@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from dnn_predict.data import folder
+from dnn_predict.data.pictures import read_pictures
 from dnn_predict.errors import InputError
 
 
@@ -164,3 +165,11 @@ def test_every_image_experiment_runs_on_a_folder(dnnp, tmp_path, overrides):
     result = dnnp("run", *overrides, "data=folder", "data.path=stripes", "train.epochs=2", "device=cpu")
     assert result.status == 0, result.err
     assert "stripes" in result.out
+
+
+def test_a_large_jpeg_is_read_as_if_decoded_whole(tmp_path):
+    pattern = np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8)
+    Image.fromarray(pattern).resize((2400, 1800)).save(file := tmp_path / "photo.jpg")
+    with Image.open(file) as image:
+        whole = np.asarray(image.resize((64, 48), Image.Resampling.BILINEAR))
+    assert np.abs(read_pictures([file])[0].transpose(1, 2, 0).astype(int) - whole).max() <= 3

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 SUFFIXES = {suffix for suffix, name in Image.registered_extensions().items() if name in FORMATS}
 MAX_SIDE = 64  # an MLP's kernel grows with the fourth power of this
+DRAFT_MARGIN = 4  # the decoder shrinks crudely, so it leaves this factor to the resampling
 BACKGROUND = (128, 128, 128)  # behind transparent pixels: drawings in black or in white both show on it
 QUARTER_TURNS = (5, 6, 7, 8)  # of the EXIF orientations
 
@@ -61,6 +62,7 @@ def _common_size(sizes: list[tuple[int, int]]) -> tuple[int, int]:
 
 def _pixels(file: Path, size: tuple[int, int]) -> np.ndarray:
     with _opened(file) as image:
+        image.draft(None, (DRAFT_MARGIN * MAX_SIDE,) * 2)  # a large JPEG decodes far faster at a reduced scale
         upright = ImageOps.exif_transpose(image)
         if upright.mode.startswith(("I", "F")):  # Pillow would clip these at 255
             deep = np.asarray(upright, np.float32) / (1 if upright.mode == "F" else 257)
