@@ -5,25 +5,27 @@ panels:
     data: [mnist, mnist_5k]
     overrides: experiment=mnist_mlp frac=0.1 seed=0,1,2
     curves:
-      our recipe: train=quick
-      the authors' recipe: train=sgd_2013
+      quick: train=quick
+      sgd_2013: train=sgd_2013 seed=0
+      sgd_2013_ridge: train=sgd_2013_ridge
     categories:
       nokernel: dict=nokernel
       LowRank: dict=low_rank
       RandCon: dict=rand_con
       SE-Emp: dict=se_kernel
+    log_y: true
     paper: true
-    note: Ours is train=quick, and theirs train=sgd_2013. The paper has no LowRank point of this size.
+    note: quick is our recipe, and the others follow the authors' code; sgd_2013 has one seed. The paper has no LowRank point of this size.
     claims:
       - number: 2c
-        says: Fixing a well-made U beats learning both factors, under the authors' recipe.
+        says: Fixing a well-made U beats learning both factors, under the authors' optimiser (train=sgd_2013_ridge).
         paper: 1.79% against about 3.9%.
-        subject: {curves: ["the authors' recipe"], category: SE-Emp}
+        subject: {curves: [sgd_2013_ridge], category: SE-Emp}
         relation: better than
-        reference: {curves: ["the authors' recipe"], category: LowRank}
+        reference: {curves: [sgd_2013_ridge], category: LowRank}
       - number: 2d
-        says: Kernel dictionaries beat random connections, under the authors' recipe.
+        says: Kernel dictionaries beat random connections, under the authors' optimiser (train=sgd_2013_ridge).
         paper: 1.79% against 3.24%.
-        subject: {curves: ["the authors' recipe"], category: SE-Emp}
+        subject: {curves: [sgd_2013_ridge], category: SE-Emp}
         relation: better than
-        reference: {curves: ["the authors' recipe"], category: RandCon}
+        reference: {curves: [sgd_2013_ridge], category: RandCon}

@@ -10,6 +10,7 @@ lr_decay: 0.00004
 momentum: 0.7
 weight_decay: 0.00005
 max_norm: 1.9365
+uncapped_output: true
 init_uniform: 0.1
 pretrain:
   epochs: 50

@@ -72,8 +72,12 @@ class Descent(Section):
     lr_decay: NonNegative = 0  # the rate is divided by 1 + lr_decay at every step
     weight_decay: NonNegative = 0
     max_norm: Positive | None = None
+    uncapped_output: bool = False  # max_norm spares the output layer
     noise: Noise = Noise()
     stop: Stopping = Stopping()
+
+    def identity(self) -> dict[str, Any]:
+        return {key: value for key, value in super().identity().items() if key != "uncapped_output" or self.max_norm}
 
 
 class Recipe(Descent, Training):

@@ -59,7 +59,7 @@ def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
                 loss.backward()
             state.optimiser.step(rate)
             if descent.max_norm:
-                cap_norms(weights, descent.max_norm)
+                cap_norms(weights[:-1] if descent.uncapped_output else weights, descent.max_norm)
             losses[step % per_epoch] = loss.detach()
             context.progress(stage, step + 1, state.last_epoch * per_epoch)
 
