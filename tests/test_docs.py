@@ -1,41 +1,70 @@
-"""The manual's commands and links are real."""
+"""The manual's commands run, on made-up data of a few dozen examples, and its links are real."""
 
+import itertools
 import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
+from made_up import write_corpus
 
-from dnn_predict.config import expand, is_hydra, resolve
-from dnn_predict.sweeps import read_request
+from dnn_predict.data import readers, timit
+from dnn_predict.data.dataset import labelled
+from dnn_predict.speech import utterances
+from dnn_predict.sweeps import Panel
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# test_sweeps.py runs the launchers and the search, and test_export.py the export. The others are not whole commands.
+ELSEWHERE = r"hydra/|export|publish$|--help|\.\.\.|\[overrides\]|^(run|run -m|reproduce|figures|report)$"
 COMMANDS = {
-    found.partition(" #")[0].strip()
+    command
     for page in PAGES
-    for found in re.findall(r"(?:^ *|`)dnnp ((?:run|reproduce) [^`\n]*=[^`\n]*)", page.read_text(), re.MULTILINE)
-    if "optuna" not in found  # test_sweeps.py runs that one
+    for found in re.findall(r"(?:^ *|`)dnnp ([^`\n]+)", page.read_text(), re.MULTILINE)
+    if not re.search(ELSEWHERE, command := found.partition(" #")[0].strip())
 }
-TOOLBOX = re.findall(r"^\|[^|]+\| `dnnp run ([^`]+)`", (ROOT / "docs/configuration.md").read_text(), re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def speech(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("speech")
+    return timit.load(folder, write_corpus(folder / "TIMIT"))
+
+
+@pytest.fixture
+def small(monkeypatch, tmp_path, speech):
+    """Every data set becomes a small one, and every panel has one run."""
+    x, y = np.random.default_rng(0).integers(256, size=(130, 1, 12, 12), dtype=np.uint8), np.arange(130) % 10
+    images = labelled("noise", x[:120], y[:120], x[120:], y[120:])
+    monkeypatch.setattr(readers, "_read", lambda name, *_: speech if name.startswith("timit") else images)
+    monkeypatch.setattr(utterances, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr(Panel, "runs", lambda panel, runs=Panel.runs: itertools.islice(runs(panel), 1))
+
+
+def shortened(command):
+    words = shlex.split(command)
+    if words[0] not in ("run", "reproduce") or "--dry-run" in words:
+        return words
+    words += ["train.epochs=2", *["train.patches=500"] * ("rica" in command or "fig6" in command)]
+    words += ["data.limit=100"] * ("data.limit" in command)
+    return words + ["hydra/launcher=basic"] * (words[0] == "reproduce" or "-m" in words)
 
 
 @pytest.mark.parametrize("command", sorted(COMMANDS))
-def test_commands_are_valid(command):
-    name, *words = (word for word in shlex.split(command) if not word.startswith("-"))
-    if name == "reproduce":
-        assert read_request(words).sweeps
-    else:
-        assert [resolve(run) for run in expand([word for word in words if not is_hydra(word)])]
+def test_the_commands_run(dnnp, small, command):
+    if command.startswith("results"):
+        dnnp(*shortened("run model.hidden=[10]"))
+    done = dnnp(*shortened(command))
+    assert done.status == 0, done.err
+    assert re.search(r"\d%|\d runs left|\.png|test_error", done.out)
 
 
-@pytest.mark.parametrize("words", TOOLBOX)
-def test_the_toolbox_commands_run(train, words):
-    outcome = train("train.pretrain.epochs=1", *shlex.split(words), "train.epochs=2")
-    assert len(outcome.history["train"]) == 2
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "results/published/report.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

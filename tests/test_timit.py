@@ -11,6 +11,7 @@ import soundfile
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from made_up import SPEAKERS, write_corpus
 
 from dnn_predict.config import resolve
 from dnn_predict.data.timit import CORE_TEST_SPEAKERS, load, load_sample
@@ -23,27 +24,7 @@ from dnn_predict.speech.recording import read_audio, read_transcript
 from dnn_predict.speech.scoring import phone_error_rate
 from dnn_predict.training.context import Context
 
-TONES = {"h#": 100, "aa": 600, "iy": 2000, "s": 5000}  # Hz
-PHONE_SAMPLES = 1600
-SPEAKERS = {"train": ["faaa0", "mbbb0", "mccc0", "fddd0"], "test": ["mdab0", "felc0", "mzzz0"]}
-TEXTS = ("sa1", "si1", "sx2", "sx3")
 TINY = ["experiment=timit_mlp", "model.hidden=[24,24]", "columns=2", "frac=0.5", "train.batch_size=32"]
-
-
-def write_corpus(folder, name_of=str.upper, audio_format="NIST"):
-    """A tree in the LDC's layout, whose phones are tones. The sentences are the same on every call."""
-    rng = np.random.default_rng(0)
-    for part, speakers in SPEAKERS.items():
-        for stem in (f"{part}/dr1/{speaker}/{text}" for speaker in speakers for text in TEXTS):
-            said = ["h#", *rng.permutation(["aa", "iy", "s"]), "h#"]
-            pitch = np.repeat([TONES[phone] for phone in said], PHONE_SAMPLES)
-            wave = 8000 * np.sin(2 * np.pi * pitch.cumsum() / 16000) + rng.normal(0, 100, len(pitch))
-            audio, transcript = (folder / name_of(f"{stem}.{suffix}") for suffix in ("wav", "phn"))
-            audio.parent.mkdir(parents=True, exist_ok=True)
-            soundfile.write(audio, wave.astype(np.int16), 16000, "PCM_16", format=audio_format)
-            lines = [f"{i * PHONE_SAMPLES} {(i + 1) * PHONE_SAMPLES} {phone}\n" for i, phone in enumerate(said)]
-            transcript.write_text("".join(lines))
-    return folder
 
 
 @pytest.fixture(autouse=True)

@@ -35,7 +35,7 @@ def download_once(data_dir: Path, folder: str, fetch: Callable[[Path], object], 
     if _holds_files(target):
         return
     if not _allowed.get():
-        raise NotDownloadedError(f"{target} is not there yet, and a dry run downloads nothing")
+        raise NotDownloadedError(f"{target} has not been downloaded yet")
     staging = data_dir / f".{Path(folder).parts[0]}.partial"
     previous_timeout = socket.getdefaulttimeout()
     try:
