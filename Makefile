@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: install demo test test-gpu lint figures reproduce bench
+.PHONY: install demo test test-gpu lint figures report reproduce bench
 
 install: $(READY)
 
@@ -28,6 +28,9 @@ lint: $(READY)
 
 figures: $(READY)
 	$(BIN)/dnnp figures $(ARGS)
+
+report: $(READY)
+	$(BIN)/dnnp report $(ARGS)
 
 reproduce: $(READY)
 	$(BIN)/dnnp reproduce $(ARGS)
