@@ -27,4 +27,5 @@ hydra:
     name: dnnp
     chdir: false
   sweep:
+    dir: .  # Hydra would make an empty, dated folder for each sweep
     subdir: .

@@ -7,6 +7,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from importlib import metadata
 
 from dnn_predict.errors import DnnpError
 from dnn_predict.paths import options_of
@@ -40,6 +41,7 @@ def _options(group: str) -> str:
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     about = "Predicting Parameters in Deep Learning (Denil et al., 2013): write W = UV, fix U, learn only V."
     main = argparse.ArgumentParser("dnnp", description=about, epilog="`dnnp COMMAND --help` tells more.")
+    main.add_argument("--version", action="version", version=f"dnn-predict {metadata.version('dnn-predict')}")
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, summary: str, words: str, epilog: str | None = None) -> argparse.ArgumentParser:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -42,9 +42,14 @@ class PanelFile(BaseModel):
     def _claims_fit(self) -> "PanelFile":
         for claim in self.claims:
             for side in (claim.subject, claim.reference):
-                named = set(side.curves) <= set(self.curves) and side.category in (self.categories or [None])
-                if not (named and set(side.at) <= set(self.free)):
-                    raise ValueError(f"claim {claim.number} names a curve, category or free key that the panel lacks")
+                names: dict[str, tuple[Iterable[str | None], Collection[str | None]]] = {
+                    "curve": (side.curves, self.curves),
+                    "category": ([side.category], self.categories or [None]),
+                    "free key": (side.at, self.free),
+                }
+                for kind, (named, present) in names.items():
+                    if absent := [name for name in named if name not in present]:
+                        raise ValueError(f"claim {claim.number}: the panel has no {kind} {absent[0]!r}")
         return self
 
 
@@ -79,6 +84,10 @@ class Panel:
     @property
     def data(self) -> str:
         return self.series[0].example.data.name
+
+    @property
+    def is_narrowed(self) -> bool:
+        return self.to_run != tuple(series.overrides for series in self.series)
 
     def runs(self) -> Iterator[list[str]]:
         for grid in self.to_run:
@@ -164,7 +173,9 @@ def _panel(file: PanelFile, overrides: Sequence[str]) -> Panel:
     picking = ({key_of(text) for *_, own in parts for text in own} | {"experiment", "dict"}) - along
     picking -= {key_of(text) for words in file.tuned.values() for text in shlex.split(words)}
     if "data" in given and "experiment" not in given and not set(file.data) >= set(map(str, _values(given["data"]))):
-        raise _UnsuitedError(f"{given['data']} does not suit it; to use it all the same, name the experiment= too")
+        resolve(expand([given["data"]])[0])  # refuses a name that is no data set's
+        suited = " or ".join(file.data)
+        raise _UnsuitedError(f"the panel is for {suited}; to use {given['data']} there, name the experiment= too")
     applied = [text for key, text in given.items() if key not in picking | along]
     if swept := [text for text in applied if parse_override(text).is_sweep_override()]:
         raise InputError(f"'{swept[0]}' is a sweep, and a figure varies only its own keys; give one value")
@@ -176,7 +187,9 @@ def _panel(file: PanelFile, overrides: Sequence[str]) -> Panel:
         if all(key in fixed and _values(fixed[key])[0] in _values(given[key]) for key in picking & given.keys()):
             to_run.append((*series[-1].overrides, *(given[key] for key in along & given.keys())))
     if not to_run:
-        raise _UnsuitedError(f"no curve has {' '.join(given[key] for key in sorted(picking & given.keys()))}")
+        keys = sorted(picking & given.keys())
+        present = dict.fromkeys(text for one in series for text in one.overrides if key_of(text) in keys)
+        raise _UnsuitedError(f"no curve has {' '.join(given[key] for key in keys)}; they have {', '.join(present)}")
     panel = Panel(file, tuple(series), tuple(to_run), ())
     usual = [resolve(expand([*base, *own])[0]).identity() for *_, own in parts] if applied else []
     if usual and usual != [one.example.identity() for one in series]:

@@ -152,6 +152,8 @@ def test_reproduce_draws_and_publishes(dnnp, tiny):
 
     assert dnnp("publish", *words).status == 0
     assert len(pd.read_csv("results/published/results.csv")) == 3
+    assert Path("results/published", drawn[1].name).exists()
+    assert {path.name for path in Path().iterdir()} == {"results"}
     assert not any("data_dir" in path.read_text() for path in Path("results/published").rglob("record.json"))
     shutil.rmtree("results/runs")
     assert dnnp("reproduce", "--dry-run", *words).out.startswith("3 of 3 runs left")

@@ -79,7 +79,7 @@ def test_own_and_published_runs_are_never_compared():
 def test_a_claim_must_fit_its_panel():
     sides = {"subject": {"curves": ["a"]}, "reference": {"curves": ["b"]}}
     claim = {"number": "1", "says": "", "relation": "level with", **sides}
-    with pytest.raises(ValueError, match="claim 1 names a curve"):
+    with pytest.raises(ValueError, match="claim 1: the panel has no curve 'b'"):
         PanelFile(title="", data=[], overrides="", curves={"a": ""}, claims=[claim])
 
 
@@ -96,10 +96,11 @@ def row(page, number):
 def test_without_runs_the_report_is_the_published_one(dnnp):
     done = dnnp("report", "fig5")
     assert "is on the published ones" in done.err
-    assert done.out.endswith("results/report/report.md\n")
-    assert row("results/report/report.md", "4a") == row(PUBLISHED / "report.md", "4a")
-    assert "](fig5.png)" in Path("results/report/report.md").read_text()
-    assert Path("results/report/fig5.png").stat().st_size
+    page = Path(done.out.split()[-1])
+    assert page == Path("results/report_fig5/report.md")
+    assert row(page, "4a") == row(PUBLISHED / "report.md", "4a")
+    assert "](fig5.png)" in page.read_text()
+    assert page.with_name("fig5.png").stat().st_size
 
 
 def test_a_users_runs_on_the_small_data_are_judged_and_their_title_stays_text(dnnp):
@@ -108,25 +109,44 @@ def test_a_users_runs_on_the_small_data_are_judged_and_their_title_stays_text(dn
     done = dnnp("report", "fig4")
     assert (done.status, done.err) == (0, "")
     assert done.out.startswith("From 6 of your runs")
-    judged = row("results/report/report.md", "2b")
+    judged = row("results/report_fig4/report.md", "2b")
     assert r"a \| \<b\>\[c\](d) \# e" in judged
-    assert judged.endswith("| **does not hold** | none like these |")
+    assert judged.endswith("| **does not hold** | none with this data and these settings |")
     assert "of the published runs" in dnnp("report", "fig4", "--published").out
-    assert row("results/report/report.md", "2b") == judged
+    assert row("results/report_fig4/report.md", "2b") == judged
 
 
 def test_runs_with_other_settings_are_named_with_their_command(dnnp):
     changed = ["train.epochs=2", "columns=5"]
     save([run for name in ("se_kernel", "nokernel") for run in seeds(*changed, f"dict={name}", error=0.1)])
-    advice = dnnp("report", "fig4").err.splitlines()[-1]
+    Path("results").rename("my results")
+    advice = dnnp("report", "fig4", "columns=5", "results_dir=my results").err.splitlines()[-1]
     assert advice.startswith("left out 6 runs")
     offered = dnnp(*shlex.split(advice.partition("to judge them: dnnp ")[2]))
     assert (offered.out.split(" (")[0], offered.err) == ("From 6 of your runs", "")
-    assert "train.epochs=2" in row(offered.out.split()[-1], "1a")
+    assert "train.epochs=2" in row(offered.out.splitlines()[-1], "1a")
 
 
 def test_a_repeat_of_the_published_runs_gets_their_verdict(dnnp):
     save([run for run in read_all([PUBLISHED]) if run.record.config["experiment"] == "cifar_convnet"])
     dnnp("report", "fig5")
-    *_, own, published, _ = row("results/report/report.md", "4a").split("|")
+    *_, own, published, _ = row("results/report_fig5/report.md", "4a").split("|")
     assert own.strip(" *") == published.strip()
+
+
+@pytest.mark.parametrize(
+    ("word", "status", "message"),
+    [
+        ("results_dir=typo", 1, "results_dir=typo is not a folder"),
+        ("data=CIFAR10", 1, "unknown data 'CIFAR10'; choose from cifar10"),
+        ("data=mnist", 1, "the panel is for cifar10"),
+        ("dict=SE", 1, "they have dict=nokernel, dict=se_kernel"),
+        ("seed=0", 0, "a report takes every run"),
+        ("device=cpu", 0, "left out 1 run made with split=tune"),
+    ],
+)
+def test_mistakes_are_named(dnnp, word, status, message):
+    save([stored("experiment=cifar_convnet", "split=tune", error=None)])
+    done = dnnp("report", "fig5", word)
+    assert done.status == status
+    assert message in done.err

@@ -29,7 +29,7 @@ panels:
         reference: {curves: [nokernel]}
       - number: 2a
         says: Fixing a well-made U beats learning both factors.
-        paper: 1.79% against about 3.9%, near 10% learned.
+        paper: 1.79% against about 3.9%, though it sizes LowRank otherwise.
         subject: {curves: [SE-Emp, SE-Emp2], at: {frac: [0.1]}}
         relation: better than
         reference: {curves: [LowRank, "LowRank, lower rate"], at: {frac: [0.1]}}

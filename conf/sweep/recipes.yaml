@@ -15,11 +15,11 @@ panels:
       SE-Emp: dict=se_kernel
     log_y: true
     paper: true
-    note: quick is our recipe, and the others follow the authors' code; sgd_2013 has one seed. The paper has no LowRank point of this size.
+    note: quick is our recipe, and the others follow the authors' code; sgd_2013 has one seed. The paper's LowRank is sized otherwise, and not shown.
     claims:
       - number: 2c
         says: Fixing a well-made U beats learning both factors, under the authors' optimiser (train=sgd_2013_ridge).
-        paper: 1.79% against about 3.9%.
+        paper: 1.79% against about 3.9%, though it sizes LowRank otherwise.
         subject: {curves: [sgd_2013_ridge], category: SE-Emp}
         relation: better than
         reference: {curves: [sgd_2013_ridge], category: LowRank}

@@ -74,7 +74,7 @@ def _point(side: Side, matches: Matches, free: Sequence[str]) -> Point | None:
                 along = [f"{key}={as_text(config[key])}" for key in free if key in config]
                 settings[", ".join(filter(None, [series.curve, series.category, *along]))].append(record)
 
-    def rank(point: Point) -> tuple[bool, float]:
-        return len(point.records) < FEWEST_SEEDS, statistics.fmean(point.errors("val_error") or [math.inf])
+    def rank(point: Point) -> tuple[bool, float, str]:
+        return len(point.records) < FEWEST_SEEDS, statistics.fmean(point.errors("val_error") or [math.inf]), point.label
 
     return min((Point(label, records) for label, records in settings.items()), key=rank, default=None)

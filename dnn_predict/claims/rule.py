@@ -12,15 +12,16 @@ from dnn_predict.claims.claim import Relation
 CONFIDENCE = 0.95
 FEWEST_SEEDS = 3
 LEVEL = 0.1  # the share of the reference's error by which a level result may exceed it
-HOLDS, FAILS, UNDECIDED = "holds", "does not hold", "too few runs to say"
+HOLDS, FAILS, UNDECIDED = VERDICTS = "holds", "does not hold", "too few runs to say"
 
 RULE = (
     f"Each row compares the test errors of two settings, by Welch's {CONFIDENCE:.0%} interval over seeds for the first "
     f"less the second. The limit is 0 where the first is claimed to be better, and {LEVEL:.0%} of the second's error "
     "where it is claimed to be level. A claim holds if the whole interval is below the limit, and does not hold if "
     f"none of it is. Otherwise, or with fewer than {FEWEST_SEEDS} seeds on a side, there are too few runs to say. "
-    "Where several settings could stand on a side, the one with the lowest validation error does. The interval covers "
-    "the seeds alone, not the sampling of the test set."
+    "So a small loss can be real, and still count as level. Where several settings have enough seeds to stand on a "
+    "side, the one with the lowest validation error does; without validation data, the first by name. The interval "
+    "covers the seeds alone, not the sampling of the test set."
 )
 
 

@@ -28,5 +28,5 @@ def draw_request(request: Request, name_left_out: bool) -> None:
         else:
             log.warning("%s: no runs to draw; `dnnp reproduce` makes them", sweep.name)
     if name_left_out:
-        for line in explain(own, every_panel, request.sweeps, "to draw them: dnnp figures"):
+        for line in explain(own, every_panel, request, "to draw them: dnnp figures"):
             log.warning(line)

@@ -1,5 +1,6 @@
 """`dnnp publish`."""
 
+import logging
 from pathlib import Path
 
 from dnn_predict.claims.findings import findings
@@ -13,6 +14,8 @@ from dnn_predict.store.files import write_atomically
 from dnn_predict.store.records import Stored, own_runs, published_runs, read_all
 from dnn_predict.store.table import as_csv, table
 from dnn_predict.sweeps import read_request
+
+log = logging.getLogger(__name__)
 
 PICTURE_ARRAYS = ("filters", "patterns", "known", "predicted")
 
@@ -44,6 +47,11 @@ def main(words: list[str]) -> None:
             pictures[sweep.title] = picture
     write_atomically(folder / "report.md", markdown(findings(every_panel, own=False), pictures).encode())
     print(folder / "report.md")
+    usual = {run.record.run_id for shown in every_panel for run in shown.runs}
+    for sweep in request.sweeps:
+        if {run.record.run_id for run in chosen[sweep.name]} - usual:
+            print(*draw(sweep, [select(panel, nothing, published) for panel in sweep.panels], folder, formats=["png"]))
+            log.warning("report.md is on the usual data and settings; `dnnp report` judges these %s runs", sweep.name)
     records = [run.record for run in read_all([folder])]
     write_atomically(folder / "results.csv", as_csv(table(records)).encode())
     print(f"{folder / 'results.csv'} ({len(records)} runs)")

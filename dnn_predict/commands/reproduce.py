@@ -1,5 +1,6 @@
 """`dnnp reproduce`."""
 
+import collections
 import logging
 import shlex
 from collections.abc import Sequence
@@ -67,16 +68,20 @@ def _estimate(jobs: Sequence[Job], waiting: Sequence[Sequence[str]], results_dir
     if not left:
         return
     estimator = Estimator(*([run.record for run in read(results_dir)] for read in (own_runs, published_runs)))
-    known = []
+    by_experiment = collections.defaultdict(list)
     for overrides, settings, work in left:
         seconds = estimator.core_seconds(settings.identity(), work)
-        known += [seconds] if seconds else []
+        if seconds:
+            by_experiment[settings.experiment].append(seconds)
         words = [text for text in overrides if key_of(text) not in ("results_dir", "data_dir")]
         print(f"{duration(seconds) if seconds else '?':>8}  {shlex.join(words)}")
-    if known:
+    for experiment, times in by_experiment.items():
+        print(f"{experiment}: {duration(sum(times))} on one core")
+    if known := [seconds for times in by_experiment.values() for seconds in times]:
         workers = worker_count([run for _, run, _ in left], max((job.cost.bytes for job in checked), default=0), gpus=0)
         unknown = f", and more for {len(left) - len(known)} runs unlike any on record" * (len(known) < len(left))
-        print(f"about {duration(max(sum(known) / workers, *known))} with {workers} CPU workers{unknown}")
+        total = duration(max(sum(known) / workers, *known))
+        print(f"about {total} with {workers} CPU worker{'s' * (workers > 1)}{unknown}")
         if estimator.pace is None:
             log.warning("published runs count at their own machine's pace, until you have repeated one of them")
     if waiting:

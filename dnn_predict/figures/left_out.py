@@ -13,7 +13,7 @@ from dnn_predict.settings.base import Section
 from dnn_predict.store.identity import flatten
 from dnn_predict.store.records import Record, Stored
 from dnn_predict.store.table import as_text
-from dnn_predict.sweeps import Sweep, read_request
+from dnn_predict.sweeps import Request, Sweep, read_request
 
 MOST_LINES = 8
 MOST_EXAMINED = 200
@@ -21,7 +21,7 @@ MOST_EXAMINED = 200
 Advice = str | tuple[str, ...]  # a reason, or the words of a command that takes the runs
 
 
-def explain(own: Library, shown: Sequence[Shown], sweeps: Sequence[Sweep], offer: str) -> list[str]:
+def explain(own: Library, shown: Sequence[Shown], request: Request, offer: str) -> list[str]:
     """`offer` comes before the words of each command, as in "to draw them: dnnp figures"."""
     used = {run.record.run_id for panel in shown for run in members(panel.own)}
     experiments = {series.example.experiment for panel in shown for series in panel.panel.series}
@@ -29,6 +29,10 @@ def explain(own: Library, shown: Sequence[Shown], sweeps: Sequence[Sweep], offer
     for record in (run.record for run in own.runs):
         if record.run_id not in used and record.config["experiment"] in experiments:
             alike[signature(record.config, record.method_version, ["frac"]), record.data_fingerprint].append(record)
+    if not alike:
+        return []
+    sweeps = read_request([sweep.name for sweep in request.sweeps]).sweeps  # so that each command is whole
+    place = [f"results_dir={request.results_dir}"] * (request.results_dir != Path("results"))
     advice: collections.Counter[Advice] = collections.Counter()
     # Ordinary networks come last: they lack the dictionaries' keys, so their companions' command may take them too.
     largest = sorted(alike.values(), key=len, reverse=True)[:MOST_EXAMINED]
@@ -36,8 +40,8 @@ def explain(own: Library, shown: Sequence[Shown], sweeps: Sequence[Sweep], offer
         found = _advise(group[0], sweeps)
         advice[next((words for words in advice if _also_takes(words, found, group[0])), found)] += len(group)
     lines = [
-        (f"with other data or settings; {offer} {shlex.join(found)}" if isinstance(found, tuple) else found, count)
-        for found, count in advice.most_common(MOST_LINES)
+        (found if isinstance(found, str) else f"with other data or settings; {offer} {shlex.join([*found, *place])}", n)
+        for found, n in advice.most_common(MOST_LINES)
     ]
     if rest := sum(map(len, alike.values())) - sum(count for _, count in lines):
         lines.append(("with other settings; `dnnp results` lists them", rest))
@@ -53,6 +57,8 @@ def _also_takes(wider: Advice, narrower: Advice, record: Record) -> bool:
 
 def _advise(record: Record, sweeps: Sequence[Sweep]) -> Advice:
     config, options = record.config, []
+    if config.get("split") == "tune":
+        return "made with split=tune, which measures no test error"
     groups = [f"data={config['data']['name']}", f"train={config['train']['name']}"]
     for sweep in (sweep for sweep in sweeps if sweep.draw == "errors"):
         for panel in sweep.panels:
@@ -72,7 +78,7 @@ def _advise(record: Record, sweeps: Sequence[Sweep]) -> Advice:
                     continue
                 words += _differences(base, config, {"seed", *panel.file.free})
                 if path := record.provenance.get("paths", {}).get("data.path"):
-                    words.append(f"data.path='{path}'")
+                    words.append(f"data.path={path}")
                 if config["data"]["name"] not in panel.file.data:
                     words.insert(0, f"experiment={config['experiment']}")
                 options.append((sweep.name, *words))
