@@ -3,7 +3,7 @@ title: "Figure 4: MLPs"
 panels:
   - title: MLP
     data: [mnist, mnist_5k]
-    overrides: experiment=mnist_mlp frac=0.03,0.05,0.1,0.15,0.25,0.5,0.75,1 seed=0,1,2
+    overrides: experiment=mnist_mlp frac=0.03,0.05,0.07,0.1,0.15,0.25,0.5,1 seed=0,1,2
     free: [frac]
     log_x: true
     log_y: true
