@@ -22,11 +22,12 @@ from dnn_predict.runner.execute import execute
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.provenance import processor
 from dnn_predict.settings.network import NetworkRun
+from dnn_predict.training.context import cpu_has_bfloat16
 
 SCRIPTS = Path(__file__).parent
 DNNP = [sys.executable, "-m", "dnn_predict"]
 BASELINE = [sys.executable, str(SCRIPTS / "baseline.py")]
-PRECISIONS = ("auto", "float32")
+PRECISIONS = ("bfloat16", "float32") if cpu_has_bfloat16() else ("float32",)  # the first is the default
 MLP, CONVNET = "experiment=mnist_mlp train.epochs=5", "experiment=cifar_convnet train.epochs=1"
 
 
@@ -39,15 +40,22 @@ def throughput(overrides: Sequence[str], examples: int, precision: str) -> float
     return examples * len(record.history["train"]) / record.timings["train_seconds"]
 
 
+def print_heading(title: str) -> None:
+    print(f"\n{title}: examples a second\n{'baseline':>9}" + "".join(f"{name:>18}" for name in PRECISIONS))
+
+
+def print_row(case: str, plain: float, rates: Sequence[float]) -> None:
+    print(f"{plain:9,.0f}" + "".join(f"{rate:11,.0f} ({rate / plain:.1f}x)" for rate in rates), case, flush=True)
+
+
 def compare(experiment: str, cases: Sequence[tuple[str, int]], epochs: float) -> None:
     """Each case is some overrides and the examples that we train on. The baseline trains for `epochs`."""
     baseline.train(experiment.split(), epochs / 4)  # warms the caches of both sides
-    print(f"\n{experiment}: examples a second\n{'baseline':>9}" + "".join(f"{name:>18}" for name in PRECISIONS))
+    print_heading(experiment)
     for case, examples in cases:
         overrides = f"{experiment} {case}".split()
         plain = baseline.train(overrides, epochs * examples / cases[0][1])["samples_per_second"]
-        rates = [throughput(overrides, examples, name) for name in PRECISIONS]
-        print(f"{plain:9,.0f}" + "".join(f"{rate:11,.0f} ({rate / plain:.1f}x)" for rate in rates), case, flush=True)
+        print_row(case, plain, [throughput(overrides, examples, name) for name in PRECISIONS])
 
 
 def mlp() -> None:
@@ -120,12 +128,13 @@ def converted(wrapper: type[nn.Sequential]) -> baseline.Builder:
 
 def api() -> None:
     """Models from `dnn_predict.convert`, in the baseline's own loop."""
-    print(f"\nconverted models: examples a second\n{'baseline':>9}{'autocast':>18}{'float32':>18}")
+    print_heading("converted models")
+    wrappers = {"bfloat16": Autocast, "float32": nn.Sequential}
+    builders = [baseline.build, *(converted(wrappers[name]) for name in PRECISIONS)]
     cases = [("frac=0.1", 0.7), ("model.hidden=[2000,1000,500]", 0.15), ("experiment=cifar_convnet", 0.04)]
     for case, epochs in cases:
-        builders = (baseline.build, converted(Autocast), converted(nn.Sequential))
         plain, *rates = (baseline.train([case], epochs, builder)["samples_per_second"] for builder in builders)
-        print(f"{plain:9,.0f}" + "".join(f"{rate:11,.0f} ({rate / plain:.1f}x)" for rate in rates), case, flush=True)
+        print_row(case, plain, rates)
 
 
 def wall_seconds(*commands: Sequence[str]) -> float:

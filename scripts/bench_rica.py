@@ -11,10 +11,12 @@ from torch import Tensor
 from dnn_predict.rica.encoder import Encoder
 from dnn_predict.rica.patches import Whitening, sample_patches
 from dnn_predict.rica.reference import plain_encode
+from dnn_predict.training.context import cpu_has_bfloat16
 
 THRESHOLD = 0.5
 # name, image side, patch side, stride, filters, images
 CASES = [("CIFAR-10", 32, 6, 1, 200, 128), ("CIFAR-10", 32, 6, 1, 1600, 32), ("STL-10", 96, 10, 2, 400, 32)]
+DTYPES = (torch.bfloat16, torch.float32) if cpu_has_bfloat16() else (torch.float32,)
 PLAIN_BATCHES = (4, 32)  # the plain pipeline is credited with its faster batch size
 
 
@@ -34,18 +36,18 @@ def main() -> None:
     repeats = parser.parse_args().repeats
     generator = torch.Generator().manual_seed(0)
     print(f"RICA encoding, CPU threads: {torch.get_num_threads()}; speed as a multiple of plain float32")
-    print(f"{'shape':10}{'filters':>8}{'plain images/s':>16}{'float32':>9}{'bfloat16':>10}")
+    print(f"{'shape':10}{'filters':>8}{'plain images/s':>16}" + "".join(f"{dtype!s:>16}" for dtype in DTYPES))
     for name, side, size, stride, features, count in CASES:
         images = torch.randint(256, (count, 3, side, side), generator=generator, dtype=torch.uint8)
         whitening = Whitening.fit(sample_patches(images, size, 5000, generator))
         filters = torch.randn(features, 3, size, size, generator=generator) / size
         encode = partial(plain_encode, filters=filters, whitening=whitening, threshold=THRESHOLD, stride=stride)
         plain = min(best_seconds(encode, images, batch, repeats) for batch in PLAIN_BATCHES)
-        single, half = (
+        ratios = (
             plain / best_seconds(Encoder(filters, whitening, THRESHOLD, stride, dtype), images, count, repeats)
-            for dtype in (torch.float32, torch.bfloat16)
+            for dtype in DTYPES
         )
-        print(f"{name:10}{features:8}{count / plain:16.0f}{single:8.1f}x{half:9.1f}x")
+        print(f"{name:10}{features:8}{count / plain:16.0f}" + "".join(f"{ratio:15.1f}x" for ratio in ratios))
 
 
 if __name__ == "__main__":

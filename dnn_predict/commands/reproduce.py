@@ -67,7 +67,10 @@ def _estimate(jobs: Sequence[Job], waiting: Sequence[Sequence[str]], results_dir
     print(f"{len(left)} of {len(jobs) + len(waiting)} runs left")
     if not left:
         return
-    estimator = Estimator(*([run.record for run in read(results_dir)] for read in (own_runs, published_runs)))
+    from dnn_predict.training.context import cpu_has_bfloat16
+
+    own, published = ([run.record for run in read(results_dir)] for read in (own_runs, published_runs))
+    estimator = Estimator(own, published, cpu_has_bfloat16())
     by_experiment = collections.defaultdict(list)
     for overrides, settings, work in left:
         seconds = estimator.core_seconds(settings.identity(), work)
@@ -83,7 +86,9 @@ def _estimate(jobs: Sequence[Job], waiting: Sequence[Sequence[str]], results_dir
         total = duration(max(sum(known) / workers, *known))
         print(f"about {total} with {workers} CPU worker{'s' * (workers > 1)}{unknown}")
         if estimator.pace is None:
-            log.warning("published runs count at their own machine's pace, until you have repeated one of them")
+            log.warning(
+                "this is at the pace of the published runs' machines, until you have repeated one of those runs"
+            )
     if waiting:
         names = sorted({resolve(overrides).data.name for overrides in waiting})
         log.warning("not counted: the download of %s", ", ".join(names))

@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from dnn_predict.store.identity import digest, flatten
@@ -12,18 +12,19 @@ Config = Mapping[str, Any]
 
 
 class Estimator:
-    """Published times are rescaled by the user's pace, once the user has repeated some of the published runs."""
+    """Times are converted to this CPU's precision, and to its pace once the user has repeated a published run."""
 
-    def __init__(self, own: Sequence[Record], published: Sequence[Record]) -> None:
+    def __init__(self, own: Sequence[Record], published: Sequence[Record], has_bfloat16: bool) -> None:
         own, published = _timed_whole(own), _timed_whole(published)
-        theirs = {(_setting(record.config), record.work): _seconds(record) for record in published}
-        pairs = [(_seconds(r), theirs[key]) for r in own if (key := (_setting(r.config), r.work)) in theirs]
-        self.pace = sum(mine for mine, _ in pairs) / sum(other for _, other in pairs) if pairs else None
-        self.work = dict(theirs.keys())
+        self.in_bfloat16 = {"bfloat16", "auto"} if has_bfloat16 else {"bfloat16"}
+        full, half = ([record for record in published if _was_bfloat16(record) == flag] for flag in (False, True))
+        self.bfloat16_gain = _ratio_of_twins(full, half, _seconds) or 1.0
+        self.pace = _ratio_of_twins(own, published, self._float32_seconds)
+        self.work = {_setting(record.config): record.work for record in published}
         self.timed: dict[str, list[tuple[Record, float]]] = collections.defaultdict(list)
         for runs, scale in ((own, 1.0), (published, self.pace or 1.0)):
             for record in runs:
-                self.timed[record.config["experiment"]].append((record, scale * _seconds(record)))
+                self.timed[record.config["experiment"]].append((record, scale * self._float32_seconds(record)))
 
     def core_seconds(self, config: Config, work: float) -> float | None:
         """The most similar record's time, scaled by the work. A `work` of 0 is taken from a published twin."""
@@ -38,7 +39,24 @@ class Estimator:
             return recipes, sizes > math.log(4), dictionaries, sizes, other.get("frac") != config.get("frac")
 
         nearest, seconds = min(timed, key=lambda pair: distance(pair[0]))
-        return seconds * work / nearest.work
+        gain = self.bfloat16_gain if config["train"]["precision"] in self.in_bfloat16 else 1.0
+        return seconds / gain * work / nearest.work
+
+    def _float32_seconds(self, record: Record) -> float:
+        return _seconds(record) * (self.bfloat16_gain if _was_bfloat16(record) else 1.0)
+
+
+def _ratio_of_twins(
+    first: Sequence[Record], second: Sequence[Record], seconds: Callable[[Record], float]
+) -> float | None:
+    """How much longer the first runs took than the second, over the settings that both have."""
+    others = {(_setting(record.config), record.work): seconds(record) for record in second}
+    pairs = [(seconds(r), others[key]) for r in first if (key := (_setting(r.config), r.work)) in others]
+    return sum(one for one, _ in pairs) / sum(other for _, other in pairs) if pairs else None
+
+
+def _was_bfloat16(record: Record) -> bool:
+    return record.provenance.get("precision") == "bfloat16"
 
 
 def _timed_whole(records: Sequence[Record]) -> list[Record]:

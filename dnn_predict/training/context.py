@@ -42,9 +42,12 @@ def choose_device(name: str) -> torch.device:
     return torch.device(kind, int(index)) if index and kind == "cuda" else torch.device(kind)
 
 
+def cpu_has_bfloat16() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
 def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
     """`auto` is bfloat16 on a CPU that multiplies it natively. Elsewhere it would be emulated, or is unmeasured."""
     if precision == "auto":
-        native = device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
-        return torch.bfloat16 if native else torch.float32
+        return torch.bfloat16 if device.type == "cpu" and cpu_has_bfloat16() else torch.float32
     return getattr(torch, precision)
