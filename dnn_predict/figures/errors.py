@@ -82,7 +82,7 @@ def _draw_panel(axes: Axes, shown: Shown) -> None:
     count = f"{min(seeds)}" if min(seeds) == max(seeds) else f"{min(seeds)} to {max(seeds)}"
     spread = "one seed" if max(seeds) == 1 else f"mean and range of {count} seeds"
     if INTERVAL in shown.runs[0].record.metrics:
-        spread += "; mean over the folds, ± two standard errors"
+        spread += "; bands add two standard errors over the folds"
     details = "; ".join([shown.source, spread, *filter(None, [" ".join(panel.changes)])])
     lines = textwrap.wrap(details, 85) + textwrap.wrap(" ".join(notes), 85)
     title = textwrap.fill(f"{file.title}: {shown.runs[0].record.data_title}", 58)
