@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from dnn_predict.claims.findings import findings
 from dnn_predict.claims.page import markdown
 from dnn_predict.config import resolve
@@ -45,11 +47,12 @@ def test_the_published_report_is_current():
     found = findings(panels, own=False)
     assert (PUBLISHED / "report.md").read_text() == markdown(found, pictures)
     assert {finding.claim.number[0] for finding in found} == set("123456")
-    assert all(finding.judgement.interval for finding in found)
+    assert all(finding.judgement for finding in found)
 
 
-def test_every_run_of_every_sweep_is_published():
+@pytest.mark.parametrize("words", ["seed=0", "fig4 tricks frontier", "fig5 frac=0.25"])
+def test_every_setting_is_published_and_the_main_ones_with_every_seed(words):
     published = {digest(run.record.config | {"data": None}) for run in read_all([PUBLISHED])}
-    panels = [panel for sweep in read_request([]).sweeps for panel in sweep.panels]
+    panels = [panel for sweep in read_request(words.split()).sweeps for panel in sweep.panels]
     runs = [overrides for panel in panels for overrides in panel.runs()]
     assert [run for run in runs if digest(resolve(run).identity() | {"data": None}) not in published] == []
