@@ -15,7 +15,7 @@ panels:
       SE-Emp: dict=se_kernel
     log_y: true
     paper: true
-    note: quick is our recipe, and the others follow the authors' code; sgd_2013 has one seed. The paper's LowRank is sized otherwise, and not shown.
+    note: quick is our recipe, and the others follow the authors' code, and have one published seed. The paper's LowRank is sized otherwise, and not shown.
     claims:
       - number: 2c
         says: Fixing a well-made U beats learning both factors, under the authors' optimiser (train=sgd_2013_ridge).
