@@ -19,7 +19,6 @@ from dnn_predict.training.context import Context, choose_dtype
 SIDE = 2048
 SHORTENED = [
     "experiment=mnist_mlp train.epochs=5",
-    "experiment=mnist_mlp train.epochs=5 dict=nokernel",
     "experiment=timit_mlp data=timit_sample train.epochs=3",
     "experiment=cifar_convnet train.epochs=1 data.limit=10000 data.validation=0.02",
     "experiment=cifar_rica model.features=400 data.limit=10000 data.validation=0.02",
