@@ -47,7 +47,8 @@ def test_the_published_report_is_current():
     found = findings(panels, own=False)
     assert (PUBLISHED / "report.md").read_text() == markdown(found, pictures)
     assert {finding.claim.number[0] for finding in found} == set("123456")
-    assert all(finding.judgement for finding in found)
+    one_seed = [finding.claim.number for finding in found if not finding.judgement.interval]
+    assert one_seed == ["2c", "2d", "5d"]
 
 
 @pytest.mark.parametrize("words", ["seed=0", "fig4 tricks frontier", "fig5 frac=0.25"])
