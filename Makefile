@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: install demo test test-gpu lint figures report reproduce bench
+.PHONY: install demo test test-gpu golden lint figures report reproduce bench
 
 install: $(READY)
 
@@ -20,6 +20,9 @@ test: $(READY)
 
 test-gpu: $(READY)
 	$(BIN)/pytest -q -m gpu
+
+golden: $(READY)
+	$(BIN)/python tests/golden.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -18,7 +18,7 @@ from dnn_predict.api.archive import Archive
 from dnn_predict.api.sizing import dictionary_names
 from dnn_predict.dictionaries import ridge
 
-FORMAT_1 = Path(__file__).with_name("format_1.safetensors")
+FORMAT_1 = Path(__file__).with_name("format_1") / "rebuilt_kinds.safetensors"
 
 
 @pytest.fixture(autouse=True)

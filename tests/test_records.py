@@ -18,7 +18,7 @@ from dnn_predict.sweeps import read_request
 
 
 def test_a_record_of_format_1_opens_whole(tmp_path):
-    saved = Path(__file__).with_name("format_1.json")
+    saved = Path(__file__).with_name("format_1") / RECORD
     shutil.copy(saved, tmp_path / RECORD)
     assert read_record(tmp_path).model_dump() == json.loads(saved.read_text())
 
