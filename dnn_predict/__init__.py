@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from dnn_predict.errors import InputError
 
 if TYPE_CHECKING:
-    from dnn_predict.api.convert import convert
-    from dnn_predict.api.report import report
-    from dnn_predict.api.runs import load_run
-    from dnn_predict.api.saving import load, save
-    from dnn_predict.api.surgery import to_dense
+    from dnn_predict.method.convert import convert
+    from dnn_predict.method.report import report
+    from dnn_predict.method.runs import load_run
+    from dnn_predict.method.saving import load, save
+    from dnn_predict.method.surgery import to_dense
 
 __all__ = ["InputError", "convert", "load", "load_run", "report", "save", "to_dense"]
 
@@ -28,7 +28,7 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"dnn_predict.api.{_MODULES[name]}"), name)
+    return getattr(importlib.import_module(f"dnn_predict.method.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

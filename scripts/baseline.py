@@ -15,9 +15,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dnn_predict.config import resolve
 from dnn_predict.data.dataset import Labelled
-from dnn_predict.settings.network import NetworkRun
+from dnn_predict.runner.config import resolve
+from dnn_predict.runner.settings.network import NetworkRun
 
 Builder = Callable[[NetworkRun, Tensor, int], nn.Module]
 

@@ -8,10 +8,10 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from dnn_predict.rica.encoder import Encoder
-from dnn_predict.rica.patches import Whitening, sample_patches
-from dnn_predict.rica.reference import plain_encode
 from dnn_predict.training.context import cpu_has_bfloat16
+from dnn_predict.training.rica.encoder import Encoder
+from dnn_predict.training.rica.patches import Whitening, sample_patches
+from dnn_predict.training.rica.reference import plain_encode
 
 THRESHOLD = 0.5
 # name, image side, patch side, stride, filters, images

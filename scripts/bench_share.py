@@ -11,9 +11,9 @@ os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # as `dnnp` does
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from dnn_predict.config import resolve
 from dnn_predict.data.download import no_downloads
 from dnn_predict.errors import MissingDataError
+from dnn_predict.runner.config import resolve
 from dnn_predict.training.context import Context, choose_dtype
 
 SIDE = 2048

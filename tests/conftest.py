@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from dnn_predict.cli import main
-from dnn_predict.config import resolve
 from dnn_predict.data.dataset import labelled
+from dnn_predict.runner.config import resolve
 from dnn_predict.training.context import Context
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from dnn_predict.config import resolve
+from dnn_predict.runner.config import resolve
 from dnn_predict.store.identity import run_id
 from dnn_predict.store.records import COUNTS, Record, Stored
 

@@ -15,8 +15,8 @@ from torchvision.models import resnet18
 
 import dnn_predict
 from dnn_predict import InputError, load, report, save, to_dense
-from dnn_predict.api.sizing import dictionary_names
-from dnn_predict.layers.predicted import Predicted
+from dnn_predict.method.layers.predicted import Predicted
+from dnn_predict.method.sizing import dictionary_names
 
 
 @pytest.fixture(autouse=True)

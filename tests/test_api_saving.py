@@ -14,9 +14,9 @@ from torch import nn
 from torch.testing import assert_close
 
 from dnn_predict import InputError, convert, load, save
-from dnn_predict.api.archive import Archive
-from dnn_predict.api.sizing import dictionary_names
-from dnn_predict.dictionaries import ridge
+from dnn_predict.method.archive import Archive
+from dnn_predict.method.dictionaries import ridge
+from dnn_predict.method.sizing import dictionary_names
 
 FORMAT_1 = Path(__file__).with_name("format_1") / "rebuilt_kinds.safetensors"
 

@@ -7,11 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dnn_predict import config, paths, sweeps
-from dnn_predict.config import expand, for_hydra, from_hydra, hydra_session, resolve
+from dnn_predict import paths
+from dnn_predict.paper import sweeps
+from dnn_predict.paper.sweeps import read_request
 from dnn_predict.paths import CONF
+from dnn_predict.runner import config
+from dnn_predict.runner.config import expand, for_hydra, from_hydra, hydra_session, resolve
 from dnn_predict.store.identity import run_id
-from dnn_predict.sweeps import read_request
 
 
 def identity(*overrides):

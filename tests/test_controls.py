@@ -6,11 +6,11 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dnn_predict.config import expand, resolve
 from dnn_predict.errors import InputError
-from dnn_predict.layers.counts import count_parameters
-from dnn_predict.layers.hashed import HashedConv2d, HashedLinear
-from dnn_predict.sweeps import read_request
+from dnn_predict.method.layers.counts import count_parameters
+from dnn_predict.method.layers.hashed import HashedConv2d, HashedLinear
+from dnn_predict.paper.sweeps import read_request
+from dnn_predict.runner.config import expand, resolve
 from dnn_predict.training.context import Context
 from dnn_predict.training.layerwise import grow_network
 

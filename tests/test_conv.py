@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from dnn_predict.layers import conv, spectral
-from dnn_predict.layers.conv import FastConv2d, PredictedConv2d
+from dnn_predict.method.layers import conv, spectral
+from dnn_predict.method.layers.conv import FastConv2d, PredictedConv2d
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same' with even kernel")
 examples = settings(max_examples=60, derandomize=True, deadline=None, database=None)

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.kernel_ridge import KernelRidge
 
-from dnn_predict.dictionaries.build import build_dictionary
-from dnn_predict.dictionaries.ridge import ridge_predictor, se_kernel
-from dnn_predict.dictionaries.space import WeightSpace
-from dnn_predict.settings.dictionary import Aids, Dictionary, plan_layer
+from dnn_predict.method.dictionaries.build import build_dictionary
+from dnn_predict.method.dictionaries.ridge import ridge_predictor, se_kernel
+from dnn_predict.method.dictionaries.space import WeightSpace
+from dnn_predict.method.plans import Aids, Dictionary, plan_layer
 
 SAMPLES = torch.rand(200, 20, generator=torch.Generator().manual_seed(0)).cumsum(1)
 

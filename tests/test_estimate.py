@@ -3,7 +3,7 @@ import re
 import pytest
 from made_up import stored
 
-from dnn_predict.config import resolve
+from dnn_predict.runner.config import resolve
 from dnn_predict.runner.estimate import Estimator
 
 

@@ -10,10 +10,10 @@ import torch
 from torch.testing import assert_close
 
 from dnn_predict import InputError, load_run, to_dense
-from dnn_predict.api.stack import pack_network
-from dnn_predict.commands import export
-from dnn_predict.config import resolve
+from dnn_predict.cli import export
+from dnn_predict.method.stack import pack_network
 from dnn_predict.paths import CONF
+from dnn_predict.runner.config import resolve
 from dnn_predict.speech.features import FEATURES, normaliser
 from dnn_predict.store.arrays import read_arrays
 from dnn_predict.store.records import RECORD, WEIGHTS, read_record
@@ -43,7 +43,7 @@ def finished(dnnp, tmp_path, blobs):
 @pytest.fixture
 def reloaded(tmp_path, monkeypatch):
     """Packs a network as a run would, and loads it, without training it."""
-    monkeypatch.setattr("dnn_predict.api.runs.read_record", lambda folder: type("Record", (), {"config": {}}))
+    monkeypatch.setattr("dnn_predict.method.runs.read_record", lambda folder: type("Record", (), {"config": {}}))
 
     def reload(overrides, x, normalise=None):
         settings = resolve(["columns=3", "frac=0.4", *overrides])

@@ -1,9 +1,9 @@
 import pytest
 from made_up import stored
 
-from dnn_predict.figures.errors import draw_errors
-from dnn_predict.figures.selection import Library, members, select
-from dnn_predict.sweeps import read_request
+from dnn_predict.paper.figures.errors import draw_errors
+from dnn_predict.paper.figures.selection import Library, members, select
+from dnn_predict.paper.sweeps import read_request
 
 
 @pytest.fixture(scope="module")

@@ -17,10 +17,10 @@ def test_a_run_keeps_its_id_and_its_numbers(case, tmp_path):
 @pytest.mark.parametrize(
     ("case", "constant", "value"),
     [
-        ("dict=se_kernel", "dictionaries.ridge.SE_RIDGE", 0.11),
-        ("dict=emp", "dictionaries.ridge.EMPIRICAL_RIDGE", 0.002),
-        ("experiment=cifar_rica", "rica.objective.SMOOTHING", 0.011),
-        ("experiment=cifar_rica", "rica.svm.VARIANCE_FLOOR", 1),
+        ("dict=se_kernel", "method.dictionaries.ridge.SE_RIDGE", 0.11),
+        ("dict=emp", "method.dictionaries.ridge.EMPIRICAL_RIDGE", 0.002),
+        ("experiment=cifar_rica", "training.rica.objective.SMOOTHING", 0.011),
+        ("experiment=cifar_rica", "training.rica.svm.VARIANCE_FLOOR", 1),
     ],
 )
 def test_a_changed_constant_is_noticed_and_cannot_be_recorded(case, constant, value, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dnn_predict.layers.linear import PredictedLinear
+from dnn_predict.method.layers.linear import PredictedLinear
 
 
 def formed_by_hand(layer):

@@ -9,19 +9,19 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dnn_predict.config import resolve
 from dnn_predict.data.dataset import Labelled
-from dnn_predict.dictionaries.build import build_dictionary
-from dnn_predict.dictionaries.catalogue import KINDS
-from dnn_predict.dictionaries.local import lattice
-from dnn_predict.dictionaries.locations import pivoted_locations
-from dnn_predict.dictionaries.ridge import se_kernel
-from dnn_predict.dictionaries.space import WeightSpace
 from dnn_predict.errors import InputError
-from dnn_predict.experiments import classify
-from dnn_predict.layers.counts import count_parameters
-from dnn_predict.layers.smoothed import SmoothedConv2d, SmoothedLinear
-from dnn_predict.settings.dictionary import Aids, Dictionary, LayerPlan
+from dnn_predict.method.dictionaries.build import build_dictionary
+from dnn_predict.method.dictionaries.catalogue import KINDS
+from dnn_predict.method.dictionaries.local import lattice
+from dnn_predict.method.dictionaries.locations import pivoted_locations
+from dnn_predict.method.dictionaries.ridge import se_kernel
+from dnn_predict.method.dictionaries.space import WeightSpace
+from dnn_predict.method.layers.counts import count_parameters
+from dnn_predict.method.layers.smoothed import SmoothedConv2d, SmoothedLinear
+from dnn_predict.method.plans import Aids, Dictionary, LayerPlan
+from dnn_predict.runner.config import resolve
+from dnn_predict.training import classify
 from dnn_predict.training.context import Context
 from dnn_predict.training.layerwise import grow_network
 

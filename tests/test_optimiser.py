@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch import nn
 
-from dnn_predict.settings.recipe import Descent
 from dnn_predict.training.optimiser import Optimiser
+from dnn_predict.training.recipe import Descent
 
 
 @pytest.mark.parametrize("momentum", [0.0, 0.7])

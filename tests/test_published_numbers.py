@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from dnn_predict.config import resolve
 from dnn_predict.paths import PUBLISHED
+from dnn_predict.runner.config import resolve
 from dnn_predict.store.records import read_all
 
 ROOT = Path(__file__).parents[1]

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from dnn_predict.claims.findings import findings
-from dnn_predict.claims.page import markdown
-from dnn_predict.config import resolve
-from dnn_predict.figures.selection import Library, members, select
+from dnn_predict.paper.claims.findings import findings
+from dnn_predict.paper.claims.page import markdown
+from dnn_predict.paper.figures.selection import Library, members, select
+from dnn_predict.paper.sweeps import read_request
 from dnn_predict.paths import PUBLISHED
+from dnn_predict.runner.config import resolve
 from dnn_predict.store.identity import digest
 from dnn_predict.store.records import RECORD, read_all, read_record
 from dnn_predict.store.table import as_csv, table
-from dnn_predict.sweeps import read_request
 
 
 def test_a_record_of_format_1_opens_whole(tmp_path):

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import stored
 
-from dnn_predict.claims.findings import findings
-from dnn_predict.claims.rule import FAILS, HOLDS, UNDECIDED, judge, welch_interval
-from dnn_predict.figures.selection import Library, select
+from dnn_predict.paper.claims.findings import findings
+from dnn_predict.paper.claims.rule import FAILS, HOLDS, UNDECIDED, judge, welch_interval
+from dnn_predict.paper.figures.selection import Library, select
+from dnn_predict.paper.sweeps import PanelFile, read_request
 from dnn_predict.paths import PUBLISHED
 from dnn_predict.store.records import read_all
-from dnn_predict.sweeps import PanelFile, read_request
 
 errors = st.lists(st.integers(1, 9999).map(lambda wrong: wrong / 10_000), min_size=3, max_size=8, unique=True)
 

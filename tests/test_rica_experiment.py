@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from dnn_predict.config import resolve
 from dnn_predict.data.dataset import labelled
 from dnn_predict.errors import InputError
-from dnn_predict.experiments.rica import run
+from dnn_predict.runner.config import resolve
 from dnn_predict.training.checkpoints import Checkpoints
 from dnn_predict.training.context import Context
+from dnn_predict.training.rica.pipeline import run
 
 SMALL = [
     "experiment=cifar_rica",
@@ -102,8 +102,8 @@ def test_the_scale_of_float_images_does_not_matter():
 
 
 def test_an_interrupted_run_repeats_no_finished_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("dnn_predict.experiments.rica.IMAGES_PER_BATCH", 20)
-    monkeypatch.setattr("dnn_predict.experiments.rica.CODES_PER_CHECKPOINT", 40 * 64)
+    monkeypatch.setattr("dnn_predict.training.rica.pipeline.IMAGES_PER_BATCH", 20)
+    monkeypatch.setattr("dnn_predict.training.rica.pipeline.CODES_PER_CHECKPOINT", 40 * 64)
     whole, seen = outcome(), []
 
     def interrupt(stage, done, total):

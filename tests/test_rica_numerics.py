@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from sklearn.svm import LinearSVC
 
 from dnn_predict.errors import DivergedError, InputError
-from dnn_predict.layers.predicted import Predicted
-from dnn_predict.rica.encoder import Encoder
-from dnn_predict.rica.objective import SMOOTHING, Objective
-from dnn_predict.rica.patches import EIGENVALUE_FLOOR, Whitening, normalise, sample_patches
-from dnn_predict.rica.reference import plain_encode
-from dnn_predict.rica.solver import descend
-from dnn_predict.rica.svm import VARIANCE_FLOOR, Svm, feature_scale
+from dnn_predict.method.layers.predicted import Predicted
+from dnn_predict.training.rica.encoder import Encoder
+from dnn_predict.training.rica.objective import SMOOTHING, Objective
+from dnn_predict.training.rica.patches import EIGENVALUE_FLOOR, Whitening, normalise, sample_patches
+from dnn_predict.training.rica.reference import plain_encode
+from dnn_predict.training.rica.solver import descend
+from dnn_predict.training.rica.svm import VARIANCE_FLOOR, Svm, feature_scale
 
 quick = settings(max_examples=20, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**16)
@@ -82,7 +82,7 @@ def test_objective_and_gradient_match_the_direct_formula(seed, features, inputs,
     generator = seeded(seed)
     patches = torch.randn(count, inputs, generator=generator).double().cumsum(1)
     weight = torch.randn(features, inputs, generator=generator).double()
-    with patch("dnn_predict.rica.objective.BLOCK_RESPONSES", 1):
+    with patch("dnn_predict.training.rica.objective.BLOCK_RESPONSES", 1):
         actual = value_and_gradient(Objective(patches, sparsity, torch.float64), weight)
     torch.testing.assert_close(actual, value_and_gradient(lambda w: direct_objective(w, patches, sparsity), weight))
 
@@ -144,7 +144,7 @@ def encoding_case(seed, channels, height, width, size):
 )
 def test_encoder_matches_the_plain_pipeline(seed, shape, stride, threshold, block):
     images, filters, whitening = encoding_case(seed, *shape)
-    with patch("dnn_predict.rica.encoder.BLOCK_RESPONSES", block):
+    with patch("dnn_predict.training.rica.encoder.BLOCK_RESPONSES", block):
         actual = Encoder(filters, whitening, threshold, stride)(images)
     expected = plain_encode(images, filters, whitening, threshold, stride)
     torch.testing.assert_close(actual, expected, atol=2e-3, rtol=1e-4)
@@ -193,7 +193,7 @@ def test_svm_matches_scikit_learn_and_its_bound_holds(seed, count, width, classe
     best = torch.from_numpy(np.column_stack([oracle.coef_, oracle.intercept_]))
     minimum = svm_objectives(best, features, labels, c)
     svm = Svm(width, classes, features.device)
-    with patch("dnn_predict.rica.svm.PRECONDITIONER_RANK", 8):
+    with patch("dnn_predict.training.rica.svm.PRECONDITIONER_RANK", 8):
         for bound in svm.descend(features, labels, c, 1e-8):
             assert (1 - minimum / svm_objectives(svm.weight, features, labels, c)).max() <= bound + 1e-6
     assert bound <= 1e-8
@@ -206,7 +206,7 @@ def test_the_preconditioner_saves_most_of_the_steps():
     features += 2 * torch.randn(600, 20, generator=seeded(1)) @ torch.randn(20, 100, generator=seeded(2)).cumsum(0)
 
     def steps(rank):
-        with patch("dnn_predict.rica.svm.PRECONDITIONER_RANK", rank):
+        with patch("dnn_predict.training.rica.svm.PRECONDITIONER_RANK", rank):
             return len(list(Svm(100, 3, features.device).descend(features, labels, 0.002, 1e-4)))
 
     assert steps(50) < steps(1) / 2
@@ -221,5 +221,5 @@ def test_non_finite_features_are_not_a_result():
 
 def test_an_svm_that_runs_out_of_steps_is_not_a_result():
     features, labels = svm_case(0, 50, 10, 3)
-    with patch("dnn_predict.rica.svm.MAX_STEPS", 2), pytest.raises(DivergedError, match="after 2 steps"):
+    with patch("dnn_predict.training.rica.svm.MAX_STEPS", 2), pytest.raises(DivergedError, match="after 2 steps"):
         list(Svm(10, 3, features.device).descend(features, labels, 1.0, 1e-8))

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from torchvision.datasets import STL10
 
-from dnn_predict.config import resolve
 from dnn_predict.data import stl10
 from dnn_predict.errors import InputError, MissingDataError
-from dnn_predict.experiments.rica import run
+from dnn_predict.runner.config import resolve
 from dnn_predict.training.context import Context
+from dnn_predict.training.rica.pipeline import run
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from dnn_predict.config import resolve
 from dnn_predict.runner import resources, worker
+from dnn_predict.runner.config import resolve
 from dnn_predict.store.records import own_runs
 
 GRID = ["frac=0.1,0.3", "seed=0,1"]

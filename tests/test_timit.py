@@ -13,15 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_up import SPEAKERS, write_corpus
 
-from dnn_predict.config import resolve
 from dnn_predict.data.timit import CORE_TEST_SPEAKERS, load, load_sample
 from dnn_predict.errors import InputError, MissingDataError
-from dnn_predict.experiments import phones
+from dnn_predict.runner.config import resolve
 from dnn_predict.speech import utterances
 from dnn_predict.speech.decoder import Decoder
 from dnn_predict.speech.phones import PHONES, STATES
 from dnn_predict.speech.recording import read_audio, read_transcript
 from dnn_predict.speech.scoring import phone_error_rate
+from dnn_predict.training import recognise as phones
 from dnn_predict.training.context import Context
 
 TINY = ["experiment=timit_mlp", "model.hidden=[24,24]", "columns=2", "frac=0.5", "train.batch_size=32"]

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from dnn_predict.config import resolve
 from dnn_predict.models.block import Maxout
-from dnn_predict.settings.recipe import Penalty, Stopping
+from dnn_predict.runner.config import resolve
 from dnn_predict.training.context import Context
 from dnn_predict.training.layerwise import grow_network
+from dnn_predict.training.recipe import Penalty, Stopping
 from dnn_predict.training.regularisers import classification_loss, perturbed, weight_penalty
 from dnn_predict.training.stopping import rule_fires
 

@@ -3,9 +3,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from dnn_predict.config import resolve
 from dnn_predict.errors import DivergedError
-from dnn_predict.layers.counts import count_parameters
+from dnn_predict.method.layers.counts import count_parameters
+from dnn_predict.runner.config import resolve
 from dnn_predict.training.checkpoints import Checkpoints
 from dnn_predict.training.context import Context
 from dnn_predict.training.layerwise import grow_network

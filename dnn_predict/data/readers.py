@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 from dnn_predict.data.dataset import Dataset
 from dnn_predict.errors import InputError
-from dnn_predict.settings.base import Count, Probability, Section
+from dnn_predict.options import Count, Probability, Section
 
 # Each is called with (data_dir, data.path or None), and returns a Dataset.
 READERS = {

@@ -7,12 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dnn_predict.layers.conv import FastConv2d, PredictedConv2d
-from dnn_predict.layers.hashed import Hashed, HashedConv2d, HashedLinear
-from dnn_predict.layers.linear import PredictedLinear
-from dnn_predict.layers.smoothed import SmoothedConv2d, SmoothedLinear
-from dnn_predict.settings.network import MAXOUT_PIECES, BlockPlan
-from dnn_predict.settings.recipe import Recipe
+from dnn_predict.method.layers.conv import FastConv2d, PredictedConv2d
+from dnn_predict.method.layers.hashed import Hashed, HashedConv2d, HashedLinear
+from dnn_predict.method.layers.linear import PredictedLinear
+from dnn_predict.method.layers.smoothed import SmoothedConv2d, SmoothedLinear
+from dnn_predict.runner.settings.network import MAXOUT_PIECES, BlockPlan
+from dnn_predict.training.recipe import Recipe
 
 FEWEST_ACTIVE_UNITS = 3
 

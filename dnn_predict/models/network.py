@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from torch import Tensor, nn
 
-from dnn_predict.layers.linear import PredictedLinear
+from dnn_predict.method.layers.linear import PredictedLinear
 from dnn_predict.models.block import Block
 
 

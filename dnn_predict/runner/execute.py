@@ -13,17 +13,17 @@ import torch
 from filelock import FileLock
 
 from dnn_predict.errors import DivergedError, DnnpError
-from dnn_predict.experiments.outcome import Outcome
-from dnn_predict.experiments.subsample import predict_from_subsample
-from dnn_predict.figures.run_pictures import draw_run
+from dnn_predict.files import write_atomically
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.provenance import commit, provenance
 from dnn_predict.runner.resources import available_bytes, require_memory
+from dnn_predict.runner.run_pictures import draw_run
 from dnn_predict.store.arrays import write_arrays
-from dnn_predict.store.files import write_atomically
 from dnn_predict.store.records import FORMAT, LOG, WEIGHTS, Record
 from dnn_predict.training.checkpoints import Checkpoints, serialise
 from dnn_predict.training.context import Context, choose_device, choose_dtype
+from dnn_predict.training.outcome import Outcome
+from dnn_predict.training.subsample import predict_from_subsample
 
 log = logging.getLogger(__name__)
 

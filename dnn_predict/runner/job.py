@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dnn_predict.errors import InputError
-from dnn_predict.settings.run import Cost, Run
+from dnn_predict.runner.settings.run import Cost, Run
 from dnn_predict.store.identity import run_id
 from dnn_predict.store.records import Record, read_record
 

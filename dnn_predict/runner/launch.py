@@ -14,8 +14,8 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
-from dnn_predict.config import for_hydra, hydra_session, key_of
 from dnn_predict.errors import InputError
+from dnn_predict.runner.config import for_hydra, hydra_session, key_of
 from dnn_predict.runner.job import Job, require_writable
 from dnn_predict.runner.resources import available_bytes, require_memory, worker_count
 from dnn_predict.runner.worker import Work

@@ -9,7 +9,7 @@ import psutil
 
 from dnn_predict.errors import InputError
 from dnn_predict.runner.job import Job
-from dnn_predict.settings.run import Run
+from dnn_predict.runner.settings.run import Run
 
 PROCESS_BYTES = 0.6e9  # Python with torch imported
 

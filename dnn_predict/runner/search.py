@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from hydra.core.override_parser.types import IntervalSweep
 from hydra.core.plugins import Plugins
 
-from dnn_predict.config import expand, for_hydra, key_of, parse_override, resolve
 from dnn_predict.errors import InputError
+from dnn_predict.runner.config import expand, for_hydra, key_of, parse_override, resolve
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.launch import launching
 from dnn_predict.runner.monitor import Monitor

@@ -15,8 +15,8 @@ import psutil
 from filelock import FileLock, Timeout
 from omegaconf import DictConfig
 
-from dnn_predict.config import from_hydra
 from dnn_predict.errors import DnnpError
+from dnn_predict.runner.config import from_hydra
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.monitor import Reporter
 

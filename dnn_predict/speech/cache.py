@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from dnn_predict.files import write_atomically
 from dnn_predict.speech.features import Floats
-from dnn_predict.store.files import write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dnn_predict.store.files import write_atomically
+from dnn_predict.files import write_atomically
 from dnn_predict.store.records import ARRAYS
 
 log = logging.getLogger(__name__)

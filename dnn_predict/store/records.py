@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from dnn_predict.files import write_atomically
 from dnn_predict.paths import PUBLISHED
-from dnn_predict.store.files import write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dnn_predict.models.block import Block
-from dnn_predict.settings.recipe import Descent, Pretraining, Recipe
 from dnn_predict.training.context import Context
 from dnn_predict.training.loop import fit
+from dnn_predict.training.recipe import Descent, Pretraining, Recipe
 from dnn_predict.training.stopping import History
 from dnn_predict.training.supervised import Inputs, gather
 

@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from dnn_predict.store.files import write_atomically
+from dnn_predict.files import write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dnn_predict.dictionaries.build import build_dictionary
-from dnn_predict.dictionaries.catalogue import KINDS
-from dnn_predict.dictionaries.ridge import length_scale
-from dnn_predict.dictionaries.space import WeightSpace
+from dnn_predict.method.dictionaries.build import build_dictionary
+from dnn_predict.method.dictionaries.catalogue import KINDS
+from dnn_predict.method.dictionaries.ridge import length_scale
+from dnn_predict.method.dictionaries.space import WeightSpace
+from dnn_predict.method.plans import plan_layer
 from dnn_predict.models.block import Block
 from dnn_predict.models.network import Network
-from dnn_predict.settings.dictionary import plan_layer
-from dnn_predict.settings.network import BlockPlan, NetworkRun
+from dnn_predict.runner.settings.network import BlockPlan, NetworkRun
 from dnn_predict.training.autoencoder import Autoencoder, pretrain
 from dnn_predict.training.context import Context
 from dnn_predict.training.stopping import History

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 from torch.optim.sgd import sgd
 
-from dnn_predict.settings.recipe import Descent
+from dnn_predict.training.recipe import Descent
 
 
 class Optimiser:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dnn_predict.settings.recipe import Penalty
+from dnn_predict.training.recipe import Penalty
 
 
 def classification_loss(name: str, scores: Tensor, labels: Tensor, smoothing: float) -> Tensor:

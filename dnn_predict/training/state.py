@@ -2,9 +2,9 @@
 
 from torch import Tensor, nn
 
-from dnn_predict.settings.recipe import Descent
 from dnn_predict.training.checkpoints import Checkpoints
 from dnn_predict.training.optimiser import Optimiser
+from dnn_predict.training.recipe import Descent
 from dnn_predict.training.stopping import History
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from dnn_predict.settings.recipe import Descent, Stopping
+from dnn_predict.training.recipe import Descent, Stopping
 
 History = list[dict[str, float]]
 WARM_UP = 0.1

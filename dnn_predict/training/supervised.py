@@ -8,11 +8,11 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from dnn_predict.layers.linear import PredictedLinear
+from dnn_predict.method.layers.linear import PredictedLinear
 from dnn_predict.models.network import Network
-from dnn_predict.settings.network import POOLED_CACHE_BYTES
-from dnn_predict.settings.recipe import Recipe
+from dnn_predict.runner.settings.network import POOLED_CACHE_BYTES
 from dnn_predict.training.context import Context
+from dnn_predict.training.recipe import Recipe
 from dnn_predict.training.regularisers import classification_loss, flip_and_crop, weight_penalty
 
 

@@ -1,1 +1,0 @@
-"""Settings and data in, metrics out."""

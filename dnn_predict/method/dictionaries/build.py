@@ -1,0 +1,39 @@
+"""Builds a layer's dictionary, and applies the recipe's aids to it."""
+
+import pkgutil
+
+import torch
+from torch import Tensor
+
+from dnn_predict.method.dictionaries.catalogue import KINDS
+from dnn_predict.method.dictionaries.ridge import spatial_kernel
+from dnn_predict.method.dictionaries.space import WeightSpace
+
+# Whitening adds this share of the mean variance to every direction, so that dead ones are not blown up.
+WHITENING_FLOOR = 0.01
+
+
+def build_dictionary(space: WeightSpace) -> Tensor:
+    """U as `(columns, positions, atoms)`, in float32 on the CPU. The aids change its basis, never its span."""
+    u = pkgutil.resolve_name(f"dnn_predict.method.dictionaries.{KINDS[space.plan.kind].builder}")(space)
+    if space.aids.whiten or space.aids.normalise:
+        seen = space.covariance
+        if space.plan.kind == "se_learned":  # its atoms meet the inputs through the kernel
+            kernel = spatial_kernel(space)
+            seen = kernel @ seen @ kernel
+        u = torch.stack([_condition(column, seen, space) for column in u])
+    return u.float()
+
+
+def _condition(u: Tensor, covariance: Tensor, space: WeightSpace) -> Tensor:
+    pooled_covariance = u.T @ covariance @ u
+    variance = pooled_covariance.trace()
+    if variance <= 0:  # the column sees only constant inputs
+        return u
+    if space.aids.whiten:
+        variances, directions = torch.linalg.eigh(pooled_covariance)
+        variances = variances.clamp(min=0)
+        gains = (variances / variances.mean() + WHITENING_FLOOR) ** (-space.aids.whiten / 2)
+        u = u @ ((directions * gains) @ directions.T)
+        variance = (variances * gains**2).sum()
+    return u * (space.covariance.trace() / variance).sqrt() if space.aids.normalise else u

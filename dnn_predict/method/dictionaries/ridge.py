@@ -1,0 +1,87 @@
+"""Kernel ridge dictionaries: V holds the weights at a few locations, and regression predicts the rest."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from dnn_predict.method.dictionaries.locations import pivoted_locations
+from dnn_predict.method.dictionaries.space import WeightSpace, covariance
+
+# The authors' values, here relative to the kernel's mean diagonal.
+SE_RIDGE = 0.1
+EMPIRICAL_RIDGE = 0.001
+
+
+def se_kernel_1d(axis: Tensor, length_scale: float | Tensor) -> Tensor:
+    return torch.exp(-((axis[:, None] - axis) ** 2) / (2 * length_scale**2))
+
+
+def se_kernel(grid: tuple[int, int], length_scale: float) -> Tensor:
+    """`exp(-d² / 2σ²)` between the pixels of a grid, in row-major order."""
+    rows, columns = (se_kernel_1d(torch.arange(side, dtype=torch.float64), length_scale) for side in grid)
+    return torch.kron(rows, columns)
+
+
+def ridge_predictor(kernel: Tensor, locations: Tensor, ridge: float | None) -> Tensor:
+    """`K[:, a] (K[a, a] + λI)^-1` for each row `a` of `locations`; or `K[:, a]` itself if `ridge` is None."""
+    rows = kernel[locations]
+    if ridge is None:
+        return rows.mT
+    among = _among(kernel, locations, ridge)
+    return torch.stack([torch.linalg.solve(square, wide).T for square, wide in zip(among, rows, strict=True)])
+
+
+def length_scale(space: WeightSpace) -> float:
+    if space.options.length_scale != "auto":
+        return space.options.length_scale
+    return space.aids.spacing * math.sqrt(space.plan.positions / space.plan.atoms) if space.aids.spacing else 1.0
+
+
+def spatial_kernel(space: WeightSpace) -> Tensor:
+    return se_kernel(space.grid, length_scale(space))
+
+
+def squared_exponential(space: WeightSpace) -> Tensor:
+    return ridge_predictor(spatial_kernel(space), space.choose(space.plan.positions), _ridge(space, SE_RIDGE))
+
+
+def pivoted_se(space: WeightSpace) -> Tensor:
+    return ridge_predictor(spatial_kernel(space), pivoted_locations(space), _ridge(space, SE_RIDGE))
+
+
+def unsmoothed_se(space: WeightSpace) -> Tensor:
+    """The `B` for which `K B` is the SE dictionary. The layer applies `K` itself, as it learns the length scale."""
+    plan, locations = space.plan, space.choose(space.plan.positions)
+    identity = torch.eye(plan.atoms, dtype=torch.float64).expand(plan.columns, -1, -1)
+    ridge = _ridge(space, SE_RIDGE)
+    rows = identity if ridge is None else _among(spatial_kernel(space), locations, ridge).inverse()
+    return rows.new_zeros(plan.columns, plan.positions, plan.atoms).scatter(
+        1, locations[..., None].expand_as(rows), rows
+    )
+
+
+def empirical(space: WeightSpace) -> Tensor:
+    return ridge_predictor(space.covariance, space.choose(space.plan.positions), _ridge(space, EMPIRICAL_RIDGE))
+
+
+def pivoted_empirical(space: WeightSpace) -> Tensor:
+    return ridge_predictor(space.covariance, pivoted_locations(space), _ridge(space, EMPIRICAL_RIDGE))
+
+
+def empirical_squared(space: WeightSpace) -> Tensor:
+    kernel = covariance(space.samples.square())
+    return ridge_predictor(kernel, space.choose(space.plan.positions), _ridge(space, EMPIRICAL_RIDGE))
+
+
+def _ridge(space: WeightSpace, usual: float) -> float | None:
+    if space.options.ridge == "auto":
+        return usual if space.aids.solve else None
+    return space.options.ridge
+
+
+def _among(kernel: Tensor, locations: Tensor, ridge: float) -> Tensor:
+    """`K[a, a] + λI` for each row `a` of `locations`."""
+    among = kernel[locations[:, :, None], locations[:, None, :]]
+    among.diagonal(dim1=1, dim2=2).add_(ridge * kernel.diagonal().mean().clamp(min=1e-30))
+    return among

@@ -1,0 +1,42 @@
+"""What `convert` did to each layer."""
+
+from dataclasses import dataclass
+
+from torch import nn
+
+from dnn_predict.errors import InputError
+from dnn_predict.method.surgery import REPORT
+
+
+@dataclass(frozen=True)
+class LayerReport:
+    names: tuple[str, ...]  # several, where layers share a weight
+    dense: int  # weights before conversion
+    learned: int  # weights learned now
+    static: int = 0
+    dictionary: str | None = None  # None if the layer was left as it was
+    detail: str = ""  # the dictionary's size, or why the layer was left
+    fit_error: float | None = None  # with init="fit": the norm of the weight's change, over the weight's own
+
+
+class Report(list[LayerReport]):
+    """A row for each Linear and Conv2d weight. It prints as a table."""
+
+    def __str__(self) -> str:
+        rows = [("layer", "dictionary", "dense", "learned", "static", "")]
+        for layer in self:
+            counts = (f"{layer.dense:,}", f"{layer.learned:,}", f"{layer.static:,}")
+            detail = layer.detail + ("" if layer.fit_error is None else f"; fit error {layer.fit_error:.0%}")
+            rows.append((" = ".join(layer.names) or "(the model)", layer.dictionary or "-", *counts, detail))
+        dense, learned, static = (sum(getattr(layer, count) for layer in self) for count in rows[0][2:5])
+        rows.append(("total", "", f"{dense:,}", f"{learned:,}", f"{static:,}", f"{learned / dense:.1%} learned"))
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  ".join(map("{:{}{}}".format, row, "<<>>><", widths)).rstrip() for row in rows)
+        return "\n".join(lines)
+
+
+def report(model: nn.Module) -> Report:
+    """What `convert` did to each layer of the model that it returned."""
+    if not hasattr(model, REPORT):
+        raise InputError("this model did not come from dnn_predict.convert, so it has no report")
+    return getattr(model, REPORT)

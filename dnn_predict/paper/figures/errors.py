@@ -1,0 +1,177 @@
+"""Plots of test error: Figures 4, 5 and 6, and our own."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from dnn_predict.paper.figures.selection import Matches, Shown
+from dnn_predict.paper.sweeps import Panel
+from dnn_predict.paths import PUBLISHED
+from dnn_predict.store.records import Stored
+from dnn_predict.store.table import table
+
+# Okabe and Ito's colours, which survive colour blindness; the markers survive print.
+COLOURS = ["#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777"]
+MARKERS = "ovs^DPX*<>h"
+Style = dict[str, Any]
+LIGHT = 0.25
+SAME_FRACTION = 0.05  # how far, relatively, one of the paper's points may be from the fraction it stands for
+INTERVAL = "test_error_interval"
+X_LABELS = {
+    "proportion_learned": "Proportion of weights learned",
+    "learned_params": "Learned parameters",
+    "filter_params": "Learned parameters in the filters",
+}
+
+
+def draw_errors(panels: Sequence[Shown]) -> Figure:
+    across = 2 if len(panels) == 4 else min(len(panels), 3)
+    down = math.ceil(len(panels) / across)
+    figure = Figure(figsize=(6 * across, 5.4 * down), layout="constrained")
+    for index, shown in enumerate(panels, 1):
+        _draw_panel(figure.add_subplot(down, across, index), shown)
+    return figure
+
+
+def _style(panel: Panel, curve: str) -> Style:
+    index = list(panel.file.curves).index(curve)
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def points(runs: Sequence[Stored], x: str) -> pd.DataFrame:
+    """A row a setting: x, and the mean, least and greatest test error over its seeds, and their folds' intervals."""
+    frame = table([run.record for run in runs]).dropna(subset="test_error")
+    error, interval = frame["test_error"], frame.get(INTERVAL, 0)
+    groups = frame.assign(low=error - interval, high=error + interval).groupby("setting")
+    summary = groups.agg(
+        x=(x, "first"), mean=("test_error", "mean"), min=("low", "min"), max=("high", "max"), size=("seed", "size")
+    )
+    return summary.sort_values("x")
+
+
+def _draw_panel(axes: Axes, shown: Shown) -> None:
+    panel, file = shown.panel, shown.panel.file
+    if shown.own:
+        _draw_curves(axes, panel, shown.published, LIGHT)
+    seeds = _draw_curves(axes, panel, shown.own or shown.published, 1.0)
+    drawn = {series.curve for series in [*shown.own, *shown.published]}
+    handles = {
+        curve: Line2D([], [], **_style(panel, curve) | _line(panel, curve)) for curve in file.curves if curve in drawn
+    }
+    notes = []
+    if shown.runs and shown.runs[0].record.config["data"]["name"] == file.data[0]:
+        if file.paper:
+            handles |= _draw_paper(axes, panel, drawn)
+            notes.append(file.note)
+        if file.literature:
+            handles |= _draw_literature(axes)
+    if not file.paper:
+        notes.append(file.note)
+
+    _label_axes(axes, panel)
+    if not seeds:
+        axes.set_title(f"{file.title}: no runs with a test error yet")
+        return
+    count = f"{min(seeds)}" if min(seeds) == max(seeds) else f"{min(seeds)} to {max(seeds)}"
+    spread = "one seed" if max(seeds) == 1 else f"mean and range of {count} seeds"
+    if INTERVAL in shown.runs[0].record.metrics:
+        spread += "; bands add two standard errors over the folds"
+    details = "; ".join([shown.source, spread, *filter(None, [" ".join(panel.changes)])])
+    lines = textwrap.wrap(details, 85) + textwrap.wrap(" ".join(notes), 85)
+    title = textwrap.fill(f"{file.title}: {shown.runs[0].record.data_title}", 58)
+    axes.set_title(title, pad=7 + 10.5 * len(lines), parse_math=False)
+    caption: Style = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "va": "bottom"}
+    axes.annotate("\n".join(lines), (0.5, 1), (0, 4), fontsize=8, color="0.3", parse_math=False, **caption)
+    across = 3 if max(map(len, handles)) < 26 else 2
+    place: Style = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15)}
+    axes.legend(handles.values(), handles.keys(), ncols=across, fontsize=8.5, frameon=False, **place)
+
+
+def _is_level(panel: Panel, curve: str) -> bool:
+    """The ordinary network has no fraction, so it is a line across the panel."""
+    ordinary = all("frac" not in series.example.identity() for series in panel.series if series.curve == curve)
+    return ordinary and panel.file.x == "proportion_learned" and not panel.file.categories
+
+
+def _line(panel: Panel, curve: str) -> Style:
+    if _is_level(panel, curve):
+        return {"linestyle": "--", "marker": ""}
+    return {"linestyle": "" if panel.file.categories else "-"}
+
+
+def _draw_curves(axes: Axes, panel: Panel, matches: Matches, alpha: float) -> list[int]:
+    """Returns the number of seeds behind each point."""
+    file, seeds = panel.file, []
+    for series, runs in matches.items():
+        if (found := points(runs, file.x)).empty:
+            continue
+        seeds += list(found["size"])
+        style: Style = _style(panel, series.curve) | _line(panel, series.curve) | {"alpha": alpha, "markersize": 5}
+        band: Style = {"color": style["color"], "alpha": 0.15 * alpha, "linewidth": 0}
+        if _is_level(panel, series.curve):
+            axes.axhline(found["mean"].iloc[0], **style)
+            axes.axhspan(found["min"].iloc[0], found["max"].iloc[0], **band)
+            continue
+        if series.category is not None:
+            offset = 0.2 * (list(file.curves).index(series.curve) - (len(file.curves) - 1) / 2)
+            found["x"] = list(file.categories).index(series.category) + offset
+        axes.plot(found["x"], found["mean"], **style)
+        if (found["max"] > found["min"]).sum() > 1:
+            axes.fill_between(found["x"], found["min"], found["max"], **band)
+        else:
+            axes.vlines(found["x"], found["min"], found["max"], color=style["color"], alpha=alpha)
+    return seeds
+
+
+def _draw_paper(axes: Axes, panel: Panel, curves: set[str]) -> dict[str, Line2D]:
+    """Markers without lines, since some of the paper's points are hidden in its plots."""
+    values = pd.read_csv(PUBLISHED / "paper-values.csv")
+    hollow: Style = {"linestyle": "", "markerfacecolor": "none", "markersize": 5, "markeredgewidth": 0.9}
+    handles = {"hollow: the paper's values": Line2D([], [], color="0.3", marker="o", **hollow)}
+    for series in (series for series in panel.series if series.curve in curves - panel.file.tuned.keys()):
+        run = series.example
+        rows = values[(values["experiment"] == run.experiment) & (values["dict"] == run.dictionary.name)]
+        if series.category is not None:
+            near = rows[(rows["dict"] == "nokernel") | ((rows["frac"] / run.frac - 1).abs() < SAME_FRACTION)]
+            x = [list(panel.file.categories).index(series.category)] * len(near)
+            axes.plot(x, near["test_error"], color="0.3", marker="o", **hollow)
+        elif not _is_level(panel, series.curve):
+            axes.plot(rows["frac"], rows["test_error"], alpha=0.6, zorder=1, **_style(panel, series.curve), **hollow)
+        elif len(rows):
+            handles["the paper's nokernel"] = axes.axhline(rows["test_error"].iloc[0], color="0.4", linestyle=":", lw=1)
+    return handles
+
+
+def _draw_literature(axes: Axes) -> dict[str, Line2D]:
+    values = pd.read_csv(PUBLISHED / "literature.csv")
+    (marks,) = axes.plot(values["learned_params"], values["test_error"], "x", color="0.35")
+    for method, x, y in values[["method", "learned_params", "test_error"]].itertuples(index=False):
+        axes.annotate(method, (x, y), (4, 3), textcoords="offset points", fontsize=7, color="0.35")
+    return {"other authors' published values": marks}
+
+
+def _label_axes(axes: Axes, panel: Panel) -> None:
+    file = panel.file
+    axes.set(xlabel=file.x_label or ("" if file.categories else X_LABELS[file.x]), ylabel=file.y_label)
+    axes.set(xscale="log" if file.log_x else "linear", yscale="log" if file.log_y else "linear")
+    for axis, logarithmic in ((axes.xaxis, file.log_x), (axes.yaxis, file.log_y)):
+        if logarithmic:
+            dense_ticks = axis is axes.yaxis
+            axis.set_major_locator(
+                LogLocator(subs=(1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 6, 8) if dense_ticks else (1, 2, 5))
+            )
+            axis.set_minor_formatter(NullFormatter())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x / 1000:g}k" if x >= 1000 else f"{x:g}"))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{100 * y:g}%"))
+    if file.categories:
+        axes.set_xticks(range(len(file.categories)), [textwrap.fill(tick, 10) for tick in file.categories])
+        axes.set_xlim(-0.5, len(file.categories) - 0.5)
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
