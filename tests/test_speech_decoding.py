@@ -7,9 +7,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dnn_predict.speech.hmm import BOUNDARY, Hmm, build_hmm, estimate_bigram, estimate_priors, estimate_steps, viterbi
-from dnn_predict.speech.phones import PHONE_INDEX, PHONES, STATES, fold, phones_of_path, state_labels
-from dnn_predict.speech.scoring import collapse, phone_error_rate
+from dnn_predict.speech.decoder import (
+    BOUNDARY,
+    Hmm,
+    build_hmm,
+    estimate_bigram,
+    estimate_priors,
+    estimate_steps,
+    viterbi,
+)
+from dnn_predict.speech.phones import (
+    PHONE_INDEX,
+    PHONES,
+    STATES,
+    collapse,
+    fold,
+    phone_error_rate,
+    phones_of_path,
+    state_labels,
+)
 
 quick = settings(max_examples=40, deadline=None, derandomize=True)
 segments = st.lists(

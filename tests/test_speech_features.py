@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dnn_predict.errors import InputError
-from dnn_predict.speech.cache import cached
 from dnn_predict.speech.features import compute_features, count_frames, differences, frames_per_phone, normaliser
+from dnn_predict.speech.utterances import cached
 from dnn_predict.speech.windows import Windows
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)

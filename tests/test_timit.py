@@ -13,14 +13,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_up import SPEAKERS, write_corpus
 
-from dnn_predict.data.timit import CORE_TEST_SPEAKERS, load, load_sample
 from dnn_predict.errors import InputError, MissingDataError
 from dnn_predict.runner.config import resolve
 from dnn_predict.speech import utterances
 from dnn_predict.speech.decoder import Decoder
-from dnn_predict.speech.phones import PHONES, STATES
+from dnn_predict.speech.phones import PHONES, STATES, phone_error_rate
 from dnn_predict.speech.recording import read_audio, read_transcript
-from dnn_predict.speech.scoring import phone_error_rate
+from dnn_predict.speech.timit import CORE_TEST_SPEAKERS, load, load_sample
 from dnn_predict.training import recognise as phones
 from dnn_predict.training.context import Context
 

@@ -14,14 +14,14 @@ from dnn_predict.options import Count, Probability, Section
 
 # Each is called with (data_dir, data.path or None), and returns a Dataset.
 READERS = {
-    "mnist": "mnist:load",
-    "mnist_5k": "mnist:load_5k",
-    "cifar10": "cifar10:load",
-    "stl10": "stl10:load",
-    "npz": "npz:load",
-    "folder": "folder:load",
-    "timit": "timit:load",
-    "timit_sample": "timit:load_sample",
+    "mnist": "data.mnist:load",
+    "mnist_5k": "data.mnist:load_5k",
+    "cifar10": "data.cifar10:load",
+    "stl10": "data.stl10:load",
+    "npz": "data.npz:load",
+    "folder": "data.folder:load",
+    "timit": "speech.timit:load",
+    "timit_sample": "speech.timit:load_sample",
 }
 
 
@@ -52,6 +52,6 @@ class DataSource(Section):
 @functools.lru_cache(maxsize=2)  # a worker reads its data once, not once a run
 def _read(name: str, data_dir: Path, path: Path | None) -> Dataset:
     try:
-        return pkgutil.resolve_name(f"dnn_predict.data.{READERS[name]}")(data_dir, path)
+        return pkgutil.resolve_name(f"dnn_predict.{READERS[name]}")(data_dir, path)
     except OSError as error:
         raise InputError(f"cannot read data={name}: {error}") from error

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from dnn_predict.speech.extra import import_extra
 from dnn_predict.speech.phones import Indices
-from dnn_predict.speech.recording import SAMPLE_RATE
 
 Floats = NDArray[np.float32]
 
 VERSION = 1  # names the cached files: raise it when the features change
 FEATURES = 39
+SAMPLE_RATE = 16_000
 WINDOW, HOP = 400, 160  # samples: 25 ms every 10 ms
 
 

@@ -1,7 +1,11 @@
-"""TIMIT's 61 phones, the three states of each, and the 39 classes in which they are scored."""
+"""TIMIT's 61 phones, the three states of each, and their error rate over 39 classes."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dnn_predict.speech.extra import import_extra
 
 Indices = NDArray[np.int64]
 
@@ -36,3 +40,16 @@ def phones_of_path(states: Indices) -> Indices:
     """The phones that a path spells: one begins wherever the path moves into a first state."""
     begins = (states % STATES_PER_PHONE == 0) & (np.diff(states, prepend=-1) != 0)
     return states[begins] // STATES_PER_PHONE
+
+
+def phone_error_rate(references: Sequence[Indices], guesses: Sequence[Indices]) -> float:
+    """Substitutions, deletions and insertions between the folded sequences, over the references' total length."""
+    distance = import_extra("rapidfuzz.distance").Levenshtein.distance
+    pairs = [(fold(truth).tolist(), fold(guess).tolist()) for truth, guess in zip(references, guesses, strict=True)]
+    return float(sum(distance(truth, guess) for truth, guess in pairs) / sum(len(truth) for truth, _ in pairs))
+
+
+def collapse(states: Indices) -> Indices:
+    """Phones without a decoder: each run of frames whose states fold to the same class counts as one."""
+    classes = fold(states // STATES_PER_PHONE)
+    return classes[np.diff(classes, prepend=-1) != 0]

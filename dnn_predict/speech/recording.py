@@ -9,26 +9,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dnn_predict.errors import InputError
-from dnn_predict.speech.corpus import Sentence
 from dnn_predict.speech.extra import import_extra
+from dnn_predict.speech.features import SAMPLE_RATE
 from dnn_predict.speech.phones import PHONE_INDEX, Indices
 
 log = logging.getLogger(__name__)
 
-SAMPLE_RATE = 16_000
 _SHORTEST_SENTENCE = SAMPLE_RATE // 10
 _LONGEST_UNLABELLED = SAMPLE_RATE // 50
 _SEGMENT = re.compile(r"\s*(\d{1,9})\s+(\d{1,9})\s+(\S+)\s*")
 
 
 @dataclass(frozen=True)
-class Recording:
-    samples: NDArray[np.int16]
-    phones: Indices
-    ends: Indices  # the sample at which each phone ends
+class Sentence:
+    part: str  # "train" or "test" in the LDC's tree, and empty in NLTK's
+    speaker: str
+    audio: Path
+    transcript: Path
 
 
-def read_recording(sentence: Sentence) -> Recording:
+def read_recording(sentence: Sentence) -> tuple[NDArray[np.int16], Indices, Indices]:
+    """The samples, the phones, and the sample at which each phone ends."""
     samples = read_audio(sentence.audio)
     phones, ends = read_transcript(sentence.transcript)
     # libsndfile reads a cut-off file without complaint, so the transcript is the witness.
@@ -41,7 +42,7 @@ def read_recording(sentence: Sentence) -> Recording:
         raise InputError(
             f"{sentence.transcript} is cut off: it stops at sample {ends[-1]} of {len(samples)}, with no closing h#"
         )
-    return Recording(samples, phones, ends)
+    return samples, phones, ends
 
 
 def read_audio(path: Path) -> NDArray[np.int16]:

@@ -1,6 +1,9 @@
 """TIMIT as the LDC distributes it, and NLTK's free sample of 16 of its speakers."""
 
 import logging
+import os
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +11,7 @@ import numpy as np
 
 from dnn_predict.data.dataset import Dataset, fingerprint
 from dnn_predict.errors import InputError, MissingDataError
-from dnn_predict.speech.corpus import Sentence, find_sentences
+from dnn_predict.speech.recording import Sentence
 from dnn_predict.speech.utterances import Utterance, digest_of, read_utterance
 
 log = logging.getLogger(__name__)
@@ -22,6 +25,14 @@ CORE_TEST_SPEAKERS = (
 SAMPLE_TEST_SPEAKERS = ("faem0", "maeb0", "fapb0", "mbcg0")
 # Training and test sentences in a whole copy.
 TIMIT_SIZES, SAMPLE_SIZES = (3696, 192), (96, 32)
+
+# In order of preference: some copies hold a sentence in two or three of these forms.
+_AUDIO_SUFFIXES = ("wav", "wav.wav", "sph")
+
+# SA sentences do not match. Every speaker reads those two, so they would put the test's text in the training set.
+_SENTENCE_FILE = re.compile(
+    r"(/(?P<part>train|test))?/dr\d[/-](?P<speaker>[fm][a-z]{3}\d)/(?P<text>s[ix]\d+)\.(?P<suffix>phn|wav|wav\.wav|sph)$"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +56,7 @@ class Speech(Dataset):
 
 def load(data_dir: Path, path: Path | None = None) -> Speech:
     folder = path or next(iter(sorted(data_dir.glob("[Tt][Ii][Mm][Ii][Tt]"))), data_dir / "timit")
-    sentences = [sentence for sentence in find_sentences(folder) if sentence.part]
+    sentences = [sentence for sentence in _sentences(folder) if sentence.part]
     if not sentences:
         raise MissingDataError(
             f"TIMIT's TRAIN and TEST folders are not under {folder}. Put them there, or set data.path.\n"
@@ -58,7 +69,7 @@ def load(data_dir: Path, path: Path | None = None) -> Speech:
 
 def load_sample(data_dir: Path, path: Path | None = None) -> Speech:
     folder = path or data_dir / "nltk_data" / "corpora" / "timit"
-    sentences = [sentence for sentence in find_sentences(folder) if not sentence.part]
+    sentences = [sentence for sentence in _sentences(folder) if not sentence.part]
     if not sentences:
         raise MissingDataError(
             f"NLTK's TIMIT sample is not under {folder}. Set data.path, or fetch it:\n"
@@ -67,6 +78,26 @@ def load_sample(data_dir: Path, path: Path | None = None) -> Speech:
     train = [sentence for sentence in sentences if sentence.speaker not in SAMPLE_TEST_SPEAKERS]
     test = [sentence for sentence in sentences if sentence.speaker in SAMPLE_TEST_SPEAKERS]
     return _read("TIMIT, 16-speaker sample, not comparable with the paper", folder, train, test, SAMPLE_SIZES)
+
+
+def _sentences(folder: Path) -> list[Sentence]:
+    """Each SI and SX sentence at any depth under `folder`, once, in an order that ignores the case of the names."""
+    files: dict[tuple[str, str, str], dict[str, Path]] = defaultdict(dict)
+    for parent, _, names in sorted(os.walk(folder, followlinks=True)):
+        for name in sorted(names):
+            path = Path(parent, name)
+            if match := _SENTENCE_FILE.search(path.absolute().as_posix().lower()):
+                files[match["part"] or "", match["speaker"], match["text"]].setdefault(match["suffix"], path)
+    return [_pair(part, speaker, by_suffix) for (part, speaker, _), by_suffix in sorted(files.items())]
+
+
+def _pair(part: str, speaker: str, by_suffix: dict[str, Path]) -> Sentence:
+    audio = next((by_suffix[suffix] for suffix in _AUDIO_SUFFIXES if suffix in by_suffix), None)
+    if audio is None:
+        raise InputError(f"{by_suffix['phn']} has no .WAV file beside it")
+    if "phn" not in by_suffix:
+        raise InputError(f"{audio} has no .PHN file beside it")
+    return Sentence(part, speaker, audio, by_suffix["phn"])
 
 
 def _read(title: str, folder: Path, train: list[Sentence], test: list[Sentence], whole: tuple[int, int]) -> Speech:
