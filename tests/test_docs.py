@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from made_up import write_corpus
 
-from dnn_predict.data import readers, timit
+from dnn_predict.data import readers
 from dnn_predict.data.dataset import labelled
 from dnn_predict.paper.sweeps import Panel
-from dnn_predict.speech import utterances
+from dnn_predict.speech import timit, utterances
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

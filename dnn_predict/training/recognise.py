@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from dnn_predict.data.timit import Speech
 from dnn_predict.method.layers.counts import count_parameters
 from dnn_predict.method.stack import pack_network
 from dnn_predict.runner.settings.speech import PhoneRun
 from dnn_predict.speech.decoder import Decoder
 from dnn_predict.speech.features import normaliser
-from dnn_predict.speech.phones import STATES
-from dnn_predict.speech.scoring import collapse, phone_error_rate
+from dnn_predict.speech.phones import STATES, collapse, phone_error_rate
+from dnn_predict.speech.timit import Speech
 from dnn_predict.speech.utterances import Utterance, load_features
 from dnn_predict.speech.windows import Windows
 from dnn_predict.training.context import Context

@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 from dnn_predict.data.dataset import Dataset
-from dnn_predict.data.timit import Speech
 from dnn_predict.errors import InputError
 from dnn_predict.options import NonNegative, Number, Section, Whole
 from dnn_predict.runner.settings.network import NetworkRun
@@ -11,6 +10,7 @@ from dnn_predict.runner.settings.run import Cost
 from dnn_predict.speech.extra import import_extra
 from dnn_predict.speech.features import FEATURES
 from dnn_predict.speech.phones import STATES
+from dnn_predict.speech.timit import Speech
 
 
 class Decoding(Section):
