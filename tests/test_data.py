@@ -2,19 +2,24 @@ import gc
 import gzip
 import hashlib
 import http.server
+import os
 import pickle
 import threading
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from torchvision.datasets import CIFAR10, MNIST
 
 from dnn_predict.data import cifar10, download, mnist
-from dnn_predict.data.dataset import split_rows
+from dnn_predict.data.dataset import labelled
 from dnn_predict.errors import InputError, MissingDataError
 
 PIXELS = np.random.default_rng(0).integers(256, size=(3, 1, 28, 28), dtype=np.uint8)
@@ -80,6 +85,17 @@ def test_workers_share_one_download(mirror, tmp_path):
         assert data.y_test.tolist() == [7, 0, 9]
 
 
+def test_a_download_takes_an_empty_folders_place_under_the_rule_of_windows(mirror, tmp_path, monkeypatch):
+    def replace(source, target, replace=os.replace):
+        if Path(target).is_dir():
+            raise PermissionError("Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", replace)
+    (tmp_path / "MNIST" / "raw").mkdir(parents=True)
+    assert mnist.load(tmp_path).y_test.tolist() == [7, 0, 9]
+
+
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # torchvision leaves the socket open
 @pytest.mark.parametrize("fault", ["refused", "truncated", "stalled"])
 def test_a_failed_download_leaves_nothing(mirror, tmp_path, fault):
@@ -135,6 +151,8 @@ def test_the_official_files(real_data):
     assert (digits.x_train.shape, digits.y_test[:3].tolist()) == ((60_000, 1, 28, 28), [7, 2, 1])
     images = cifar10.load(real_data(cifar10.BINARY))
     assert np.bincount(images.y_train).tolist() == [5000] * 10
+    assert (digits.fingerprint, images.fingerprint) == ("11de40ec28a7c150", "e6216b9018fcebdb")
+    assert (digits.class_names[7], images.class_names[images.y_test[0]]) == ("7", "cat")
 
 
 def test_the_small_mnist_has_every_digit_on_both_sides(tmp_path):
@@ -143,10 +161,39 @@ def test_the_small_mnist_has_every_digit_on_both_sides(tmp_path):
     assert np.bincount(data.y_test, minlength=10).min() > 70
 
 
+def numbered(examples, **options):
+    x, y = np.zeros((examples, 3, 4, 5), np.uint8), np.arange(examples) % 2
+    return labelled("mine", x, y, x[:7], y[:7], **options)
+
+
+def test_the_rows_that_published_runs_rest_on():
+    assert [rows.tolist() for rows in numbered(10).split(0.2, 3, final=False)] == [[2, 8, 4], [0, 5]]
+    (fold,) = numbered(8, folds=np.array([[1, 3, 5, 7, 0]])).fold_splits(0.2, 3, final=False)
+    assert [rows.tolist() for rows in fold] == [[5, 1, 3], [2, 4, 6]]
+
+
+def test_a_description_gives_the_sizes_the_shape_and_the_classes():
+    assert numbered(2200, class_names=["cat", "dog"], validation_size=200).describe(0.5, None, final=False) == (
+        "mine: 2,000 training, 200 validation and 7 test examples of shape 3x4x5\n"
+        "2 classes, with their training counts: cat (1,000), dog (1,000)"
+    )
+    text = numbered(10, class_names=["\x1b[2J\n\u202eé", "n" * 999, *map(str, range(998))]).describe(0.5, 4, final=True)
+    assert "4 training, 0 validation" in text and r"\x1b[2J\n\u202eé (3)" in text
+    assert text.endswith("9 (0) and 988 more") and len(text) < 300 and text.count("\n") == 1
+
+
 @given(st.integers(20, 500), st.floats(0.01, 0.5), st.integers(2, 10))
 def test_validation_rows_are_apart_and_fixed(examples, share, limit):
-    train, held_out = split_rows(examples, share, None, final=False)
+    data = numbered(examples)
+    train, held_out = data.split(share, None, final=False)
     assert sorted([*train, *held_out]) == list(range(examples))
-    few, same = split_rows(examples, share, limit, final=False)
+    few, same = data.split(share, limit, final=False)
     assert (few.tolist(), same.tolist()) == (train[:limit].tolist(), held_out.tolist())
-    assert len(split_rows(examples, share, None, final=True)[0]) == examples
+    assert len(data.split(share, None, final=True)[0]) == examples
+
+
+def test_the_requirements_admit_only_what_works():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    (joblib,) = (Requirement(line) for line in project["dependencies"] if line.startswith("joblib"))
+    assert list(joblib.specifier.filter(["1.4.2", "1.5.1", "1.5.2"])) == ["1.5.2"]
+    assert list(SpecifierSet(project["requires-python"]).filter(["3.11", "3.14.9", "3.15"])) == ["3.11", "3.14.9"]

@@ -48,6 +48,7 @@ def test_a_fifth_of_each_class_is_set_aside_and_stray_files_change_nothing(tmp_p
     clean = folder.load(tmp_path, Path("digits"))
     assert (clean.title, np.bincount(clean.y_test).tolist()) == ("digits", [2, 1])
     assert np.array_equal(clean.x_train[:, 0, 0, 0] >= 100, clean.y_train)  # "10" comes after "2"
+    assert (clean.fingerprint, clean.class_names) == ("99ac6da86d3f4957", ("2", "10"))
     assert len({*clean.x_train[:, 0, 0, 0], *clean.x_test[:, 0, 0, 0]}) == 15
     for stray in (
         "2/.DS_Store",
@@ -71,6 +72,7 @@ def test_a_validation_folder_is_the_test_set_only_if_there_is_no_other(tmp_path,
             put(tmp_path, f"{part}/{name}/1.png", Image.new("L", (4, 4), 9 * (part == parts[-1])))
     data = folder.load(tmp_path, tmp_path)
     assert (len(data.x_train), len(data.x_test), data.x_train.max(), data.x_test.min()) == (*sizes, 0, 9)
+    assert ("the test set is val" in data.describe(0.1, None, final=True)) == ("test" not in parts)
 
 
 @pytest.mark.parametrize(
@@ -113,6 +115,7 @@ def test_large_photographs_are_turned_upright_and_scaled_down(tmp_path, caplog, 
         (["train/a/1.png", "train/b/1.png", "test/B/1.png"], "a class 'B', and the training set has only 'a', 'b'"),
         (["train/a/1.png", "train/b/1.png", "test/1.png"], "1.png has no class"),
         (["train/a/1.png", "train/b/1.png", "extra/a/1.png"], "'extra' stands beside"),
+        (["a/1.png", "b/1.png", "NaN/1.png"], "NaN is not a class's folder"),
         (["val/a/1.png", "test/a/1.png"], "none named train"),
     ],
 )

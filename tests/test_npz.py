@@ -1,5 +1,6 @@
 """The reader of users' own archives."""
 
+import itertools
 import re
 import tempfile
 from pathlib import Path
@@ -36,7 +37,7 @@ def test_images_come_back_channels_first_with_their_values(colours, height, widt
     with tempfile.TemporaryDirectory() as folder:
         data = npz.load(Path(), write(folder, x_train=stored[:6], x_test=stored[6:]))
     assert np.array_equal(np.concatenate([data.x_train, data.x_test]), images)
-    assert data.x_train.dtype == data.x_test.dtype == (np.float32 if "f" in dtype else np.uint8)
+    assert data.x_train.dtype == data.x_test.dtype == np.uint8
 
 
 @pytest.mark.parametrize(("stored", "read"), [((7,), (7,)), ((5, 3), (1, 5, 3))])
@@ -46,7 +47,7 @@ def test_vectors_and_grey_images(tmp_path, stored, read):
 
 
 def test_integers_beyond_a_byte_in_either_part_do_not_wrap(tmp_path):
-    data = npz.load(tmp_path, write(tmp_path, x_train=np.full((6, 2), 3), x_test=np.full((4, 2), 300)))
+    data = npz.load(tmp_path, write(tmp_path, x_train=np.full((6, 2), 200), x_test=np.full((4, 2), 300)))
     assert (data.x_train.dtype, data.x_test.max()) == (np.float32, 300)
 
 
@@ -106,6 +107,94 @@ def test_other_names_and_divisions_keep_each_example_with_its_label(tmp_path, na
         assert np.array_equal(x[:, 0] > 0, y)
 
 
+def test_classes_keep_their_names_outside_the_fingerprint(tmp_path, caplog):
+    numbered = npz.load(tmp_path, write(tmp_path, y_train=np.arange(6) % 3 + 7.0, y_test=np.arange(4) % 3 + 7))
+    names = np.array(["NA", "None", "Sud"])
+    named = npz.load(tmp_path, write(tmp_path, y_train=names[np.arange(6) % 3], y_test=names[np.arange(4) % 3]))
+    assert (numbered.class_names, named.class_names) == (("7", "8", "9"), ("NA", "None", "Sud"))
+    assert numbered.fingerprint == named.fingerprint == "d622b3fb2e908f1c"
+    assert "'NA' is read as a class" in caplog.text and "None" not in caplog.text
+
+
+def test_a_validation_set_is_used_for_validation(tmp_path):
+    whole = npz.load(tmp_path, write(tmp_path))
+    x, y = whole.x_train.transpose(0, 2, 3, 1), whole.y_train
+    parts = {"x_train": x[:4], "y_train": y[:4], "x_val": x[4:], "y_val": y[4:]}
+    data = npz.load(tmp_path, write(tmp_path, **parts))
+    assert np.array_equal(data.x_train, whole.x_train) and data.fingerprint != whole.fingerprint
+    assert [sorted(rows) for rows in data.split(0.5, None, final=False)] == [[0, 1, 2, 3], [4, 5]]
+    assert [sorted(rows) for rows in data.split(0.5, None, final=True)] == [[0, 1, 2, 3, 4, 5], []]
+    (fold,) = npz.load(tmp_path, write(tmp_path, **parts, folds=[[0, 2]])).fold_splits(0.5, None, final=False)
+    assert [sorted(rows) for rows in fold] == [[0, 2], [4, 5]]
+    with pytest.raises(InputError, match="from 0 to 3, and holds 4"):
+        npz.load(tmp_path, write(tmp_path, **parts, folds=[[0, 4]]))
+
+
+def read_halves(train, test):
+    with tempfile.TemporaryDirectory() as folder:
+        labels = {"y_train": np.arange(len(train)) % 2, "y_test": np.arange(len(test)) % 2}
+        return npz.load(Path(), write(folder, x_train=train, x_test=test, **labels))
+
+
+@pytest.mark.parametrize("shape", [(20, 36), (20, 6, 6)])
+@pytest.mark.parametrize("form", [np.float32, np.float64, lambda x: np.float32(x / 255) * 255.0])
+def test_pixels_from_0_to_255_are_bytes_in_any_type(shape, form):
+    pixels = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    assert read_halves(form(pixels), pixels).fingerprint == read_halves(pixels, pixels).fingerprint
+
+
+def test_fractions_are_rounded_only_in_images_that_lose_nothing(caplog):
+    resized = np.random.default_rng(0).uniform(0, 255, (20, 3, 6, 6))
+    for kept in (resized / 255, resized > 99, resized.reshape(20, -1), resized * [[[1]], [[1]], [[0.01]]]):
+        assert np.array_equal(read_halves(1.0 * kept, 1.0 * kept).x_train, np.float32(kept))
+    assert not caplog.text
+    assert np.array_equal(read_halves(resized, resized).x_train, resized.round())
+    assert "rounded" in caplog.text
+
+
+SCALES = {
+    "raw": lambda x: x,
+    "from 0 to 1": lambda x: x / 255,
+    "standardised": lambda x: (x - x.mean()) / x.std(),
+    "standardised by feature": lambda x: (x - x.mean(0)) / x.std(0),
+    "centred": lambda x: x - x.mean(0),
+}
+
+
+@pytest.mark.parametrize("shape", [(4,), (64,), (8, 8)])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_splits_on_different_scales_are_refused(shape, sparse):
+    random = np.random.default_rng(0)
+    x = (random.integers(256, size=(400, *shape)) * (random.random((400, *shape)) > 0.7 * sparse)).astype(np.uint8)
+    for first, second in itertools.permutations(SCALES, 2):
+        if "standardised" not in first or "standardised" not in second:
+            with pytest.raises(InputError, match=r"x_train runs from .* but x_test runs from .* one scale"):
+                read_halves(SCALES[first](x[:300]), SCALES[second](x[300:]))
+
+
+HONEST = {
+    "normal": lambda random, shape: random.normal(size=shape),
+    "Cauchy": lambda random, shape: random.standard_cauchy(shape),
+    "log-normal": lambda random, shape: random.lognormal(0, 3, shape),
+    "sparse counts": lambda random, shape: random.zipf(1.5, shape).clip(max=255) * (random.random(shape) < 0.05),
+    "rare large rows": lambda random, shape: random.random(shape) * 1e4 ** (random.random((shape[0], 1)) < 0.1),
+    "a scale for each class": lambda random, shape: random.random(shape) * np.resize([1, -1e3], (shape[0], 1)),
+}
+
+
+@settings(quick, max_examples=150)
+@given(
+    st.sampled_from(sorted(HONEST)),
+    st.sampled_from([100, 1000]),
+    st.sampled_from([1, 2, 3, 10, 200]),
+    st.sampled_from([1, 3, 50]),
+    st.integers(0, 999),
+)
+def test_splits_of_one_population_are_never_refused(population, trained, tested, features, seed):
+    x = HONEST[population](np.random.default_rng(seed), (trained + tested, features))
+    assert len(read_halves(x[:trained], x[trained:]).x_test) == tested
+
+
 def test_an_mlp_learns_from_named_feature_vectors(dnnp):
     x = np.random.default_rng(0).normal(size=(400, 6))
     np.savez("table.npz", X=x, y=np.where(x[:, 0] > x[:, 1], "yes", "no"))
@@ -130,7 +219,13 @@ def test_the_fingerprint_follows_the_content_not_the_file(tmp_path):
         ({"y_train": np.array(["cat", " "] * 3)}, r"y_train\[1\] is '', a missing label"),
         ({"y_train": np.full(6, 1j)}, "names or whole numbers, not complex"),
         ({"train_images": np.zeros(6)}, "x_train and train_images could each be meant"),
-        ({"x_test": np.full((4, 5, 6, 3), 0.5)}, "x_train reaches 255 and x_test only 0.5"),
+        ({"x_test": np.full((4, 5, 6, 3), 0.5)}, "x_train runs from . to 25. but x_test runs from 0.5 to 0.5"),
+        ({"y_train": np.eye(3)[np.arange(6) % 3], "y_test": np.eye(2)[[0, 1, 1, 0]]}, "y_train has 3 and y_test has 2"),
+        ({"y_train": np.eye(3)[np.arange(6) % 3], "y_test": np.ones((4, 1))}, "y_train has 3 and y_test has 1"),
+        *[
+            ({"y_train": np.array(["a", "b", gap] * 2), "y_test": np.array(["a"] * 4)}, f"is '{gap}', a missing label")
+            for gap in ("nan", "NaN", "<NA>", "N/A")
+        ],
         ({"x_train": np.zeros((6, 8, 8, 8)), "x_test": np.zeros((4, 8, 8, 8))}, "either end could be its channels"),
         ({"channels_last": "yes"}, "channels_last must be True or False"),
         ({"x_test": None, "y_test": None, "folds": np.array([[0, 1]])}, "they need x_test and y_test"),

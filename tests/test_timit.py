@@ -148,6 +148,26 @@ def test_a_bad_file_is_named(corpus, damaged, damage, message):
         load(corpus.parent)
 
 
+@pytest.mark.parametrize("missing", [1, 400])
+def test_a_recording_may_end_a_frame_before_its_transcript(corpus, missing):
+    audio = corpus / "TRAIN/DR1/FAAA0/SI1.WAV"
+    whole, samples = load(corpus.parent).train[0], read_audio(audio)
+    soundfile.write(audio, samples[:-missing], 16000, format="WAV")
+    data = load(corpus.parent)
+    assert np.array_equal(data.train[0].states // 3, whole.states[: len(data.train[0].states)] // 3)
+    assert len(utterances.load_features(data.train)[data.train[0]]) == len(data.train[0].states)
+    soundfile.write(audio, samples[:-401], 16000, format="WAV")
+    with pytest.raises(InputError, match="is cut off"):
+        load(corpus.parent)
+
+
+def test_a_description_counts_sentences_and_names_states(corpus):
+    data = load(corpus.parent)
+    sizes, classes = data.describe(0.25, None, final=False).splitlines()
+    assert sizes.endswith("9 training, 3 validation and 6 test sentences, in frames of 39 features")
+    assert classes.startswith("183 classes, with their training counts: aa/1 (36), aa/2 (27), aa/3 (27), ae/1 (0)")
+
+
 def test_a_gap_between_phones_is_pointed_out(tmp_path, caplog):
     (tmp_path / "a.phn").write_text("0 1000 h#\n2000 3000 h#\n")
     read_transcript(tmp_path / "a.phn")
@@ -224,6 +244,7 @@ def test_true_labels_of_the_real_sample_decode_almost_perfectly():
     except (KeyError, MissingDataError):
         pytest.skip("needs NLTK's TIMIT sample under $DNNP_DATA")
     assert data.title == "TIMIT, 16-speaker sample, not comparable with the paper"
+    assert data.fingerprint == "d37203c536ecf03a"
     decoder = Decoder(data.train, **resolve(TINY).decoder.model_dump())
     guesses = [decoder.decode(100 * np.eye(STATES)[utterance.states]) for utterance in data.test]
     assert phone_error_rate([utterance.phones for utterance in data.test], guesses) < 0.01

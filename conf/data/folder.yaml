@@ -1,2 +1,2 @@
-# A folder of images for each class, optionally under train/ and test/: data=folder data.path=DIR.
+# A folder of images for each class, optionally under train/, val/ and test/: data=folder data.path=DIR.
 name: folder

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from dnn_predict.data.dataset import Labelled, labelled
-from dnn_predict.data.download import download_once
+from dnn_predict.data.download import damaged, download_once
 from dnn_predict.errors import InputError, MissingDataError
 
 BINARY, PICKLED = "cifar-10-batches-bin", "cifar-10-batches-py"
+CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 SHA1 = {
     "data_batch_1.bin": "aadd24acce27caa71bf4b10992e9e7b2d74c2540",
     "data_batch_2.bin": "c0ba65cce70568cd57b4e03e9ac8d2a5367c1795",
@@ -21,18 +22,18 @@ SHA1 = {
 
 
 def load(data_dir: Path, path: Path | None = None) -> Labelled:
-    if path is not None or (data_dir / BINARY).is_dir():
-        return _from_binary(path or data_dir / BINARY)
-    return _from_torchvision(data_dir)
+    binary = path or data_dir / BINARY
+    x_train, y_train, x_test, y_test = _from_binary(binary) if path or binary.is_dir() else _from_torchvision(data_dir)
+    return labelled("CIFAR-10", x_train, y_train, x_test, y_test, class_names=CLASSES)
 
 
-def _from_binary(folder: Path) -> Labelled:
+def _from_binary(folder: Path) -> list[np.ndarray]:
     *train, test = (_records(folder / name) for name in SHA1)
     arrays = []
     for batches in (train, [test]):
         arrays.append(np.concatenate([batch[:, 1:] for batch in batches]).reshape(-1, 3, 32, 32))
         arrays.append(np.concatenate([batch[:, 0] for batch in batches]))
-    return labelled("CIFAR-10", *arrays)
+    return arrays
 
 
 def _records(file: Path) -> np.ndarray:
@@ -40,11 +41,11 @@ def _records(file: Path) -> np.ndarray:
         raise MissingDataError(f"{file} is missing; unpack cifar-10-binary.tar.gz again")
     content = file.read_bytes()
     if hashlib.sha1(content, usedforsecurity=False).hexdigest() != SHA1[file.name]:
-        raise InputError(f"{file} is damaged: it is not the official file. Replace it, or delete its folder.")
+        raise damaged(file)
     return np.frombuffer(content, np.uint8).reshape(-1, 1 + 3 * 32 * 32)
 
 
-def _from_torchvision(data_dir: Path) -> Labelled:
+def _from_torchvision(data_dir: Path) -> list[np.ndarray]:
     from torchvision.datasets import CIFAR10
 
     advice = f"Unpack cifar-10-binary.tar.gz or cifar-10-python.tar.gz, from the CIFAR-10 page, in {data_dir}."
@@ -56,4 +57,4 @@ def _from_torchvision(data_dir: Path) -> Labelled:
         except RuntimeError:
             raise InputError(f"{data_dir / PICKLED} is damaged or incomplete; delete it to download it again") from None
         arrays += [np.ascontiguousarray(part.data.transpose(0, 3, 1, 2)), np.array(part.targets)]
-    return labelled("CIFAR-10", *arrays)
+    return arrays

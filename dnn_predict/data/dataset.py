@@ -1,17 +1,41 @@
 """Data in memory, as numpy arrays, and its split into training and validation rows."""
 
 import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dnn_predict.errors import InputError
 
+Split = tuple[np.ndarray, np.ndarray]  # training and validation rows
+MAX_LISTED, MAX_NAME = 12, 40  # items in a message's list, and letters in a class's name there
+
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(ABC):
     title: str  # what a figure calls it
-    fingerprint: str  # of the content, whatever files it came in
+    fingerprint: str  # of the content, whatever files it came in and whatever its classes are called
+    class_names: tuple[str, ...]
+
+    @property
+    def classes(self) -> int:
+        return len(self.class_names)
+
+    @abstractmethod
+    def describe(self, validation: float, limit: int | None, final: bool) -> str:
+        """What was read, in two lines: the splits' sizes and an example's shape, then the classes."""
+
+    def _summary(self, sizes: tuple[int, int, int], examples: str, trained_on: np.ndarray) -> str:
+        counts = zip(self.class_names, np.bincount(trained_on, minlength=self.classes), strict=True)
+        classes = [f"{name[:MAX_NAME]}{'...' * (len(name) > MAX_NAME)} ({count:,})" for name, count in counts]
+        lines = (
+            f"{self.title}: {sizes[0]:,} training, {sizes[1]:,} validation and {sizes[2]:,} test {examples}",
+            f"{self.classes:,} classes, with their training counts: {listed(classes)}",
+        )
+        # Names come from users' files, and must not steer a terminal.
+        return "\n".join("".join(each if each.isprintable() else repr(each)[1:-1] for each in line) for line in lines)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +51,57 @@ class Labelled(Dataset):
     y_test: np.ndarray
     folds: np.ndarray | None = None
     unlabelled: np.ndarray | None = None
+    validation_size: int = 0  # the last rows of x_train, where the data brings its own validation set
+    test_origin: str = ""  # where the data brings no test set
 
-    @property
-    def classes(self) -> int:
-        return int(max(self.y_train.max(), self.y_test.max())) + 1
+    def split(self, validation: float, limit: int | None, final: bool) -> Split:
+        """The rows do not depend on a run's seed, and a sorted file does no harm."""
+        examples = len(self.x_train)
+        held = 0 if final else self.validation_size or max(1, round(validation * examples))
+        kept = examples - held
+        if kept < 2:
+            raise InputError(f"data.validation={validation} leaves {kept} of {examples} examples to train on")
+        order = np.r_[shuffled(kept), kept:examples] if self.validation_size else shuffled(examples)
+        return _limited(order[:kept], limit), order[kept:]
+
+    def fold_splits(self, validation: float, limit: int | None, final: bool) -> list[Split]:
+        """Each fold is validated on the data's own validation set, or else on the training rows outside it."""
+        if self.folds is None:
+            return [self.split(validation, limit, final)]
+        candidates, splits = np.arange(len(self.x_train))[-self.validation_size :], []
+        for fold in self.folds:
+            outside = fold[:0] if final else np.setdiff1d(candidates, fold)
+            if not (final or outside.size):
+                raise InputError("a fold holds every training example, so none is left to validate on; set split=final")
+            splits.append((_limited(fold[shuffled(len(fold))], limit), outside))
+        return splits
+
+    def describe(self, validation: float, limit: int | None, final: bool) -> str:
+        train, held_out = self.split(validation, limit, final)
+        examples = f"examples of shape {'x'.join(map(str, self.x_train.shape[1:]))}"
+        if self.test_origin:
+            examples += f"; the test set is {self.test_origin}"
+        if self.folds is not None:
+            examples += f"; RICA trains on {len(self.folds)} folds of {self.folds.shape[1]:,} instead"
+        return self._summary((len(train), len(held_out), len(self.x_test)), examples, self.y_train[train])
+
+
+def labelled(
+    title: str,
+    x_train: np.ndarray,
+    y_train: np.ndarray,
+    x_test: np.ndarray,
+    y_test: np.ndarray,
+    folds: np.ndarray | None = None,
+    class_names: Sequence[str] = (),
+    validation_size: int = 0,
+    test_origin: str = "",
+) -> Labelled:
+    """Classes without names are called by their numbers."""
+    arrays = (x_train, y_train.astype(np.int64), x_test, y_test.astype(np.int64), folds)
+    content = fingerprint(*arrays, np.array([validation_size]) if validation_size else None)
+    names = tuple(class_names or map(str, range(int(max(y_train.max(), y_test.max())) + 1)))
+    return Labelled(title, content, names, *arrays, validation_size=validation_size, test_origin=test_origin)
 
 
 def fingerprint(*arrays: np.ndarray | None) -> str:
@@ -42,25 +113,15 @@ def fingerprint(*arrays: np.ndarray | None) -> str:
     return digest.hexdigest()[:16]
 
 
-def labelled(
-    title: str,
-    x_train: np.ndarray,
-    y_train: np.ndarray,
-    x_test: np.ndarray,
-    y_test: np.ndarray,
-    folds: np.ndarray | None = None,
-    unlabelled: np.ndarray | None = None,
-) -> Labelled:
-    arrays = (x_train, y_train.astype(np.int64), x_test, y_test.astype(np.int64), folds, unlabelled)
-    return Labelled(title, fingerprint(*arrays), *arrays)
+def shuffled(count: int) -> np.ndarray:
+    return np.random.RandomState(0).permutation(count)  # unlike Generator's, this stream is frozen
 
 
-def split_rows(examples: int, validation: float, limit: int | None, final: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Training and validation rows. They do not depend on a run's seed, and a sorted file does no harm."""
-    order = np.random.RandomState(0).permutation(examples)  # unlike Generator's, this stream is frozen
-    held = 0 if final else max(1, round(validation * examples))
-    if examples - held < 2:
-        raise InputError(f"data.validation={validation} leaves {examples - held} of {examples} examples to train on")
-    if limit is not None and limit > examples - held:
-        raise InputError(f"data.limit={limit} is more than the {examples - held} training examples")
-    return order[: examples - held][:limit], order[examples - held :]
+def listed(items: Sequence[str]) -> str:
+    return ", ".join(items[:MAX_LISTED]) + f" and {len(items) - MAX_LISTED:,} more" * (len(items) > MAX_LISTED)
+
+
+def _limited(rows: np.ndarray, limit: int | None) -> np.ndarray:
+    if limit is not None and limit > len(rows):
+        raise InputError(f"data.limit={limit} is more than the {len(rows)} training examples")
+    return rows[:limit]

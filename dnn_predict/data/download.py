@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from dnn_predict.errors import MissingDataError, NotDownloadedError
+from dnn_predict.errors import InputError, MissingDataError, NotDownloadedError
 
 STALL_SECONDS = 8.0
 _allowed = ContextVar("downloads allowed", default=True)
@@ -48,7 +48,8 @@ def download_once(data_dir: Path, folder: str, fetch: Callable[[Path], object], 
             try:
                 with contextlib.redirect_stdout(sys.stderr):
                     fetch(staging)
-                target.parent.mkdir(exist_ok=True)
+                target.mkdir(parents=True, exist_ok=True)
+                target.rmdir()  # Windows renames nothing onto a folder, even an empty one
                 (staging / folder).replace(target)
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
@@ -57,6 +58,10 @@ def download_once(data_dir: Path, folder: str, fetch: Callable[[Path], object], 
         raise MissingDataError(f"could not download {folder}: {cause[0]}\n{advice}") from error
     finally:
         socket.setdefaulttimeout(previous_timeout)
+
+
+def damaged(file: Path) -> InputError:
+    return InputError(f"{file} is damaged: it is not the official file. Replace it, or delete its folder.")
 
 
 def _holds_files(folder: Path) -> bool:

@@ -1,106 +1,152 @@
 """Your own data, as an archive written by `numpy.savez`."""
 
+import contextlib
+import math
 import re
+import tokenize
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 
-from dnn_predict.data.dataset import Labelled, labelled
-from dnn_predict.data.forms import as_examples, as_labels
-from dnn_predict.data.own import PARTS, locate, number_classes, set_aside, testing_part
+from dnn_predict.data.custom import ROLES, Part, assemble, located, roles_in
+from dnn_predict.data.dataset import Labelled, listed
+from dnn_predict.data.forms import as_labels, channels_first
 from dnn_predict.errors import InputError
+from dnn_predict.memory import require_bytes
 
-WORDS = {"x": ("x", "images", "features", "inputs", "data"), "y": ("y", "labels", "label", "targets", "target")}
-# Each spelling, less its case and punctuation, with the part and the role that it names. "" is the undivided whole.
+WORDS = {
+    "x": ("x", "images", "image", "imgs", "img", "features", "inputs", "data"),
+    "y": ("y", "labels", "label", "targets", "target"),
+}
+# Each spelling, less its case and punctuation, with the role and the kind that it names. "" is the undivided whole.
 SPELLINGS = {
-    spelling: (part, role)
-    for part_word, part in (PARTS | {"": ""}).items()
-    for role, words in WORDS.items()
+    spelling: (role, kind)
+    for role_word, role in (ROLES | {f"{word}set": role for word, role in ROLES.items()} | {"": ""}).items()
+    for kind, words in WORDS.items()
     for word in words
-    for spelling in (word + part_word, part_word + word)
+    for spelling in (word + role_word, role_word + word)
 }
 OPTIONAL = ("folds", "channels_last")
+ADVICE = "name the arrays x and y, or x_train, y_train, x_test and y_test"
 
-Parts = dict[str, dict[str, str]]  # for each part, the archive's names for its "x" and its "y"
+Names = dict[str, dict[str, str]]  # for each split's role, the archive's names for its "x" and its "y"
+Headers = dict[str, tuple[tuple[int, ...], np.dtype]]  # each array's shape and type
 
 
 def load(data_dir: Path, path: Path | None = None) -> Labelled:
     if path is None:
-        raise InputError("data=npz needs data.path=FILE, an archive of x and y, or x_train, y_train, x_test and y_test")
-    file = locate(data_dir, path, folder=False)
-    try:
-        return _dataset(file.stem, *_read(file))
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
+        raise InputError(f"data=npz needs data.path=FILE, an archive from numpy.savez; {ADVICE}")
+    with located(data_dir, path, folder=False) as file:
+        if not zipfile.is_zipfile(file):
+            raise InputError("not an .npz archive, or cut short")
+        with _reading("the archive"), zipfile.ZipFile(file) as archive:
+            headers = _headers(archive)
+            splits = _splits(headers)
+            used = [
+                name for name in headers if name in OPTIONAL or any(name in each.values() for each in splits.values())
+            ]
+            # Each array as it is stored, and once more as it is kept, in bytes or in float32.
+            sizes = [(math.prod(headers[name][0]), headers[name][1].itemsize) for name in used]
+            require_bytes(sum(count * (width + min(width, 4)) for count, width in sizes), "reading it")
+            arrays = {name: _array(archive, name) for name in used}
+        return _dataset(file.stem, splits, arrays)
 
 
-def _read(file: Path) -> tuple[Parts, dict[str, np.ndarray]]:
-    if not zipfile.is_zipfile(file):
-        raise InputError("not an .npz archive, or cut short")
-    arrays = {}
-    name = "the archive"
+@contextlib.contextmanager
+def _reading(name: str) -> Iterator[None]:
     try:
-        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-            assert archive.zip is not None
-            # A damaged index can hide the test set, by garbling its names or taking its entries for a comment.
-            for entry in archive.zip.infolist():
-                archive.zip.open(entry).close()  # compares the name with the entry's own copy
-                if entry.comment:
-                    raise zipfile.BadZipFile("its index is damaged")
-            parts = _parts(archive.files)
-            for name in archive.files:
-                if name in OPTIONAL or any(name in names.values() for names in parts.values()):
-                    arrays[name] = np.asarray(archive[name])
+        yield
     except InputError:
         raise
-    except (ValueError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
         objects = "it holds Python objects, which are never unpickled; save it with .astype(str) or .astype(float)"
         raise InputError(f"cannot read {name}: {objects if 'pickle' in str(error) else error}") from None
-    if empty := [name for name, array in arrays.items() if not array.size]:
-        raise InputError(f"{empty[0]} is empty")
-    return parts, arrays
 
 
-def _parts(present: Sequence[str]) -> Parts:
-    found: Parts = {}
-    for name in present:
+def _headers(archive: zipfile.ZipFile) -> Headers:
+    headers = {}
+    # A damaged index can hide the test set, by garbling its names or taking its entries for a comment.
+    for entry in archive.infolist():
+        if entry.comment:
+            raise zipfile.BadZipFile("its index is damaged")
+        with archive.open(entry) as stream:  # compares the name with the entry's own copy
+            if entry.filename.endswith(".npy") and not entry.filename.startswith("__MACOSX"):
+                read = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+                shape, _, dtype = read(stream)
+                headers[entry.filename.removesuffix(".npy")] = shape, dtype
+    return headers
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with _reading(name), archive.open(f"{name}.npy") as stream:
+        array = npy.read_array(stream, allow_pickle=False)
+    if not array.size:
+        raise InputError(f"{name} is empty")
+    return array
+
+
+def _splits(headers: Headers) -> Names:
+    found: Names = {}
+    others = {}
+    for name, header in headers.items():
         if meaning := SPELLINGS.get(re.sub(r"[\W_]", "", name.lower())):
-            part, role = meaning
-            if (other := found.setdefault(part, {}).setdefault(role, name)) != name:
+            role, kind = meaning
+            if (other := found.setdefault(role, {}).setdefault(kind, name)) != name:
                 raise InputError(f"{other} and {name} could each be meant; keep one of them")
-    if "train" not in found and "" in found:
-        found["train"] = found.pop("")
-    parts: Parts = {"train": {}}
-    parts |= {part: found[part] for part in ("train", "validation", "test") if part in found}
-    if missing := [f"{role}_{part}" for part, names in parts.items() for role in WORDS if role not in names]:
-        raise InputError(f"{', '.join(missing)} missing; the archive holds {', '.join(present) or 'nothing'}")
-    return parts
+        elif name not in OPTIONAL:
+            others[name] = header
+    whole = found.pop("", {})
+    splits = {"train": found.get("train", whole)} | found
+    if missing := [f"{kind}_{role}" for role, names in splits.items() for kind in WORDS if kind not in names]:
+        raise InputError(
+            f"{', '.join(missing)} missing; the archive holds {listed([*headers]) or 'nothing'}.\n{ADVICE}"
+        )
+    if whole and found.keys() == {"train"}:  # x and y may be the whole, or the test set
+        others |= {name: headers[name] for name in whole.values()}
+    (x_shape, _), (y_shape, y_type) = (headers[splits["train"][kind]] for kind in WORDS)
+    labels = {shape[:1] for shape, dtype in others.values() if (shape[1:], dtype.kind) == (y_shape[1:], y_type.kind)}
+    for name, (shape, dtype) in others.items():
+        marked = name.lower() == "split" or roles_in(name) - ({"train"} & found.keys())
+        if len(shape) > 1 and math.prod(shape[1:]) == math.prod(x_shape[1:]):
+            ignored = marked or shape[:1] in labels  # examples under another name
+        else:
+            ignored = marked and len(shape) > 0 and dtype.kind != "f" and len(splits) == 1  # a choice of rows
+        if ignored:
+            raise InputError(f"{name} seems to belong to a split that would be ignored; remove it, or {ADVICE}")
+    return splits
 
 
-def _dataset(title: str, parts: Parts, arrays: dict[str, np.ndarray]) -> Labelled:
-    layout = arrays.get("channels_last")
-    if layout is not None and layout.tolist() not in (True, False):
+def _dataset(title: str, splits: Names, arrays: dict[str, np.ndarray]) -> Labelled:
+    layout = arrays["channels_last"].tolist() if "channels_last" in arrays else None
+    if layout not in (True, False, None):
         raise InputError("channels_last must be True or False")
-    xs = as_examples(
-        {each["x"]: arrays[each["x"]] for each in parts.values()}, None if layout is None else bool(layout)
-    )
-    ys = [as_labels(names["y"], arrays[names["y"]], len(x)) for names, x in zip(parts.values(), xs, strict=True)]
-    if len({y.dtype.kind == "U" for y in ys}) > 1:
-        raise InputError(f"of {', '.join(names['y'] for names in parts.values())}, some hold names and some numbers")
-    if testing_part(parts):  # it is the last
-        x_test, y_test = xs.pop(), ys.pop()
-        x_train, y_train = np.concatenate(xs) if len(xs) > 1 else xs[0], np.concatenate(ys)
-    elif "folds" in arrays:
+    first = splits["train"]["x"]
+    if len(shape := arrays[first].shape) not in (2, 3, 4):
+        raise InputError(
+            f"{first} has shape {shape}; give vectors (n, features) or images (n, height, width[, colours])"
+        )
+    parts, one_hot = {}, {}
+    for role, names in splits.items():
+        x, y = arrays[names["x"]], arrays[names["y"]]
+        if x.dtype.kind not in "buif":
+            raise InputError(f"{names['x']} must hold numbers, not {x.dtype}")
+        labels = as_labels(names["y"], y, len(np.atleast_1d(x)))
+        if x.shape[1:] != shape[1:]:
+            raise InputError(f"{first}'s examples have shape {shape[1:]}, and {names['x']}'s {x.shape[1:]}")
+        if y.ndim == 2 and len(y) == len(x) and (y.shape[1] > 1 or (y == 1).all()):
+            one_hot[y.shape[1]] = f"{names['y']} has {y.shape[1]}"
+        parts[role] = Part(names["x"], channels_first(names["x"], x, layout), labels)
+    if len(one_hot) > 1:
+        raise InputError(f"one-hot labels need the same columns in every split, but {' and '.join(one_hot.values())}")
+    if len({part.y.dtype.kind == "U" for part in parts.values()}) > 1:
+        raise InputError(f"of {', '.join(names['y'] for names in splits.values())}, some hold names and some numbers")
+    if "folds" in arrays and len(parts) == 1:
         raise InputError("folds list training rows, so they need x_test and y_test too")
-    else:
-        tested = set_aside(ys[0])
-        x_train, y_train, x_test, y_test = xs[0][~tested], ys[0][~tested], xs[0][tested], ys[0][tested]
-    y_train, y_test = number_classes(y_train, y_test)
-    folds = checked_folds(arrays["folds"], len(x_train)) if "folds" in arrays else None
-    return labelled(title, x_train, y_train, x_test, y_test, folds)
+    return assemble(title, parts, checked_folds(arrays["folds"], shape[0]) if "folds" in arrays else None)
 
 
 def checked_folds(folds: np.ndarray, examples: int) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from dnn_predict.errors import InputError
+from dnn_predict.memory import require_bytes
 
 log = logging.getLogger(__name__)
 
@@ -19,17 +20,21 @@ SUFFIXES = {suffix for suffix, name in Image.registered_extensions().items() if 
 MAX_SIDE = 64  # an MLP's kernel grows with the fourth power of this
 DRAFT_MARGIN = 4  # the decoder shrinks crudely, so it leaves this factor to the resampling
 BACKGROUND = (128, 128, 128)  # behind transparent pixels: drawings in black or in white both show on it
+DEEP_MODES = ("I", "F")  # how the names of those with more than 8 bits begin
 QUARTER_TURNS = (5, 6, 7, 8)  # of the EXIF orientations
 
 
 def read_pictures(files: Sequence[Path]) -> np.ndarray:
     """`(files, channels, height, width)`, with one channel if all are grey. Bytes, unless a file is deeper."""
-    width, height = _common_size([_upright_size(file) for file in files])
-    pictures = np.empty((len(files), 3, height, width), np.uint8)
+    sizes, modes = zip(*map(_header, files), strict=True)
+    width, height = _common_size(sizes)
+    channels = 1 if all(Image.getmodebase(mode) == "L" for mode in modes) else 3
+    dtype = np.dtype(np.float32 if any(mode.startswith(DEEP_MODES) for mode in modes) else np.uint8)
+    # Dividing them into splits takes a second copy.
+    require_bytes(2 * len(files) * channels * height * width * dtype.itemsize, f"reading {len(files):,} images")
+    pictures = np.empty((len(files), channels, height, width), dtype)
     for row, file in enumerate(files):
-        pixels = _pixels(file, (width, height))
-        pictures = pictures.astype(np.promote_types(pictures.dtype, pixels.dtype), copy=False)
-        pictures[row] = pixels
+        pictures[row] = _pixels(file, (width, height))[:channels]
     return pictures[:, :1].copy() if all((each == each[0]).all() for each in pictures) else pictures
 
 
@@ -44,13 +49,14 @@ def _opened(file: Path) -> Iterator[Image.Image]:
         raise InputError(f"cannot read {file}: {reason}") from None
 
 
-def _upright_size(file: Path) -> tuple[int, int]:
+def _header(file: Path) -> tuple[tuple[int, int], str]:
+    """The upright size, and the colour mode."""
     with _opened(file) as image:
         turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in QUARTER_TURNS
-        return (image.height, image.width) if turned else image.size  # Pillow turns a TIFF's size itself
+        return (image.height, image.width) if turned else image.size, image.mode  # Pillow turns a TIFF's size itself
 
 
-def _common_size(sizes: list[tuple[int, int]]) -> tuple[int, int]:
+def _common_size(sizes: Sequence[tuple[int, int]]) -> tuple[int, int]:
     """The median of each side, scaled down to fit MAX_SIDE."""
     width, height = (statistics.median_low(side) for side in zip(*sizes, strict=True))
     scale = min(1, MAX_SIDE / max(width, height))
@@ -64,11 +70,11 @@ def _pixels(file: Path, size: tuple[int, int]) -> np.ndarray:
     with _opened(file) as image:
         image.draft(None, (DRAFT_MARGIN * MAX_SIDE,) * 2)  # a large JPEG decodes far faster at a reduced scale
         upright = ImageOps.exif_transpose(image)
-        if upright.mode.startswith(("I", "F")):  # Pillow would clip these at 255
+        if upright.mode.startswith(DEEP_MODES):  # Pillow would clip these at 255
             deep = np.asarray(upright, np.float32) / (1 if upright.mode == "F" else 257)
             if not np.isfinite(deep).all():
                 raise ValueError("it holds values that are NaN or infinite")
-            return np.asarray(Image.fromarray(deep).resize(size, Image.Resampling.BILINEAR))
+            return np.asarray(Image.fromarray(deep).resize(size, Image.Resampling.BILINEAR))[None]
         if upright.has_transparency_data:
             upright = Image.alpha_composite(Image.new("RGBA", upright.size, BACKGROUND), upright.convert("RGBA"))
         return np.asarray(upright.convert("RGB").resize(size, Image.Resampling.BILINEAR)).transpose(2, 0, 1)

@@ -55,3 +55,5 @@ def _read(name: str, data_dir: Path, path: Path | None) -> Dataset:
         return pkgutil.resolve_name(f"dnn_predict.{READERS[name]}")(data_dir, path)
     except OSError as error:
         raise InputError(f"cannot read data={name}: {error}") from error
+    except MemoryError:
+        raise InputError(f"there is not enough memory to read {path or f'data={name}'}") from None

@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from dnn_predict.data.dataset import Labelled, fingerprint
-from dnn_predict.data.download import download_once
+from dnn_predict.data.download import damaged, download_once
 from dnn_predict.data.npz import checked_folds
 from dnn_predict.errors import InputError, MissingDataError
 
 SIDE = 96
+CLASSES = ("airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck")
 
 
 def load(data_dir: Path, path: Path | None = None) -> Labelled:
@@ -25,9 +26,7 @@ def load(data_dir: Path, path: Path | None = None) -> Labelled:
         if not (folder / name).is_file():
             raise MissingDataError(f"{folder / name} is missing.\n{advice}")
         if not check_integrity(folder / name, checksums.get(name)):
-            raise InputError(
-                f"{folder / name} is damaged: it is not the official file. Replace it, or delete its folder."
-            )
+            raise damaged(folder / name)
     x_train, x_test = (np.ascontiguousarray(_images(folder / f"{part}_X.bin")) for part in ("train", "test"))
     y_train, y_test = (
         np.fromfile(folder / f"{part}_y.bin", np.uint8).astype(np.int64) - 1 for part in ("train", "test")
@@ -35,7 +34,8 @@ def load(data_dir: Path, path: Path | None = None) -> Labelled:
     folds = _folds(folder / STL10.folds_list_file, len(x_train))
     # The checksums stand for the content, so that the 2.8 GB of unlabelled images can stay on disk.
     content = fingerprint(np.array(list(checksums.values())), folds)
-    return Labelled("STL-10", content, x_train, y_train, x_test, y_test, folds, _images(folder / "unlabeled_X.bin"))
+    unlabelled = _images(folder / "unlabeled_X.bin")
+    return Labelled("STL-10", content, CLASSES, x_train, y_train, x_test, y_test, folds, unlabelled)
 
 
 def _images(file: Path) -> np.ndarray:

@@ -19,7 +19,8 @@ _CLASS_OF = {phone: members.split()[0] for members in _CLASSES.split(",") for ph
 PHONES = tuple(sorted([*_CLASS_OF, "q"]))
 PHONE_INDEX = {phone: index for index, phone in enumerate(PHONES)}
 STATES_PER_PHONE = 3
-STATES = len(PHONES) * STATES_PER_PHONE
+STATE_NAMES = tuple(f"{phone}/{state + 1}" for phone in PHONES for state in range(STATES_PER_PHONE))
+STATES = len(STATE_NAMES)
 
 _FOLDED = np.array([PHONE_INDEX[_CLASS_OF.get(phone, phone)] for phone in PHONES])
 

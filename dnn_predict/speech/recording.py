@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dnn_predict.errors import InputError
 from dnn_predict.speech.extra import import_extra
-from dnn_predict.speech.features import SAMPLE_RATE
+from dnn_predict.speech.features import SAMPLE_RATE, WINDOW
 from dnn_predict.speech.phones import PHONE_INDEX, Indices
 
 log = logging.getLogger(__name__)
@@ -32,8 +32,8 @@ def read_recording(sentence: Sentence) -> tuple[NDArray[np.int16], Indices, Indi
     """The samples, the phones, and the sample at which each phone ends."""
     samples = read_audio(sentence.audio)
     phones, ends = read_transcript(sentence.transcript)
-    # libsndfile reads a cut-off file without complaint, so the transcript is the witness.
-    if len(samples) < ends[-1]:
+    # libsndfile reads a cut-off file without complaint, so the transcript is the witness. It may overrun by a frame.
+    if len(samples) + WINDOW < ends[-1]:
         raise InputError(
             f"{sentence.audio} is cut off: it has {len(samples)} samples, "
             f"but {sentence.transcript.name} runs to {ends[-1]}"

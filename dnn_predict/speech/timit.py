@@ -11,6 +11,8 @@ import numpy as np
 
 from dnn_predict.data.dataset import Dataset, fingerprint
 from dnn_predict.errors import InputError, MissingDataError
+from dnn_predict.speech.features import FEATURES
+from dnn_predict.speech.phones import STATE_NAMES
 from dnn_predict.speech.recording import Sentence
 from dnn_predict.speech.utterances import Utterance, digest_of, read_utterance
 
@@ -52,6 +54,12 @@ class Speech(Dataset):
         if limit is not None and limit > len(train):
             raise InputError(f"data.limit={limit} is more than the {len(train)} training sentences")
         return train[:limit], [utterance for utterance in shuffled if utterance.sentence.speaker in held_out]
+
+    def describe(self, validation: float, limit: int | None, final: bool) -> str:
+        train, held_out = self.split(validation, limit, final)
+        states = np.concatenate([utterance.states for utterance in train])
+        examples = f"sentences, in frames of {FEATURES} features"
+        return self._summary((len(train), len(held_out), len(self.test)), examples, states)
 
 
 def load(data_dir: Path, path: Path | None = None) -> Speech:
@@ -108,4 +116,4 @@ def _read(title: str, folder: Path, train: list[Sentence], test: list[Sentence],
         log.warning("%s, so its results are not comparable with others", found)
         title += " (altered copy)"
     parts = [[read_utterance(sentence) for sentence in part] for part in (train, test)]
-    return Speech(title, fingerprint(np.array([digest_of(part) for part in parts])), *parts)
+    return Speech(title, fingerprint(np.array([digest_of(part) for part in parts])), STATE_NAMES, *parts)

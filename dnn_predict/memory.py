@@ -1,0 +1,41 @@
+"""How much more memory this process may take."""
+
+import contextlib
+import re
+import sys
+from pathlib import Path
+
+import psutil
+
+from dnn_predict.errors import InputError
+
+MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def available_bytes() -> float:
+    """Free memory, or what is left of `ulimit -v` or of a container's or a batch job's limit, if that is less."""
+    room = [psutil.virtual_memory().available]
+    if sys.platform == "linux":  # macOS does not enforce the first limit, and Windows has neither
+        process = psutil.Process()
+        used, (address_space, _) = process.memory_info(), process.rlimit(psutil.RLIMIT_AS)
+        if address_space != psutil.RLIM_INFINITY:
+            room.append(address_space - used.vms)
+        room += [limit - used.rss for limit in _cgroup_limits()]
+    return max(0, min(room))
+
+
+def require_bytes(needed: float, task: str) -> None:
+    if needed > (free := available_bytes()):
+        raise InputError(f"{task} needs about {needed / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is free")
+
+
+def _cgroup_limits() -> list[int]:
+    """Of this process's control group and of those above it, in version 1 or 2."""
+    limits = []
+    with contextlib.suppress(OSError):
+        for version_1, group in re.findall(r"^\d+:(memory)?:/(.*)", MEMBERSHIP.read_text(), re.MULTILINE):
+            name = "memory.limit_in_bytes" if version_1 else "memory.max"
+            for folder in (Path(group), *Path(group).parents):
+                with contextlib.suppress(OSError, ValueError):  # it is absent, or says "max"
+                    limits.append(int((CGROUPS / version_1 / folder / name).read_text()))
+    return limits
