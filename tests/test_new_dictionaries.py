@@ -183,7 +183,7 @@ def bars():
     y = rng.integers(3, size=300)
     x = rng.normal(size=(300, 1, 8, 8)).astype(np.float32)
     x[np.arange(300), 0, 1 + 2 * y] += 3
-    return Labelled("bars", "bars", x, y, x[:1], y[:1])
+    return Labelled("bars", "bars", tuple(map(str, range(y.max() + 1))), x, y, x[:1], y[:1])
 
 
 @pytest.mark.parametrize("name", [*NEW, "narrow", "hashed"])

@@ -14,9 +14,10 @@ from filelock import FileLock
 
 from dnn_predict.errors import DivergedError, DnnpError
 from dnn_predict.files import write_atomically
+from dnn_predict.memory import available_bytes
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.provenance import commit, provenance
-from dnn_predict.runner.resources import available_bytes, require_memory
+from dnn_predict.runner.resources import require_memory
 from dnn_predict.runner.run_pictures import draw_run
 from dnn_predict.store.arrays import write_arrays
 from dnn_predict.store.records import FORMAT, LOG, WEIGHTS, Record

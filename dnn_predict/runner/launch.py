@@ -15,9 +15,10 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from dnn_predict.errors import InputError
+from dnn_predict.memory import available_bytes
 from dnn_predict.runner.config import for_hydra, hydra_session, key_of
 from dnn_predict.runner.job import Job, require_writable
-from dnn_predict.runner.resources import available_bytes, require_memory, worker_count
+from dnn_predict.runner.resources import require_memory, worker_count
 from dnn_predict.runner.worker import Work
 
 # For each option of a Hydra group that needs an extra: the module that shows it is installed, and the extra.

@@ -1,25 +1,15 @@
 """How much of the machine runs may use."""
 
-import contextlib
 from collections.abc import Sequence
-from pathlib import Path
 
 import joblib
-import psutil
 
 from dnn_predict.errors import InputError
+from dnn_predict.memory import available_bytes
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.settings.run import Run
 
 PROCESS_BYTES = 0.6e9  # Python with torch imported
-
-
-def available_bytes() -> float:
-    """Free memory, or a container's limit if that is lower."""
-    available = psutil.virtual_memory().available
-    with contextlib.suppress(OSError, ValueError):
-        return min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return available
 
 
 def require_memory(job: Job, available: float) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dnn_predict.data.dataset import Labelled, split_rows
+from dnn_predict.data.dataset import Labelled
 from dnn_predict.method.layers.counts import count_parameters
 from dnn_predict.method.stack import pack_network
 from dnn_predict.models.network import Network
@@ -31,7 +31,7 @@ def run(settings: NetworkRun, data: Labelled, context: Context) -> Outcome:
         return Examples(on_device(data.x_train[rows]), on_device(data.y_train[rows]))
 
     final = settings.split == "final"
-    usable, held_out = split_rows(len(data.x_train), settings.data.validation, None, final)
+    usable, held_out = data.split(settings.data.validation, None, final)
     train, validation = examples(usable[: settings.data.limit]), None if final else examples(held_out)
     unlabelled = train.x
     if settings.train.pretrain.unlabelled:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
-from dnn_predict.data.dataset import Dataset, Labelled, split_rows
+from dnn_predict.data.dataset import Dataset, Labelled
 from dnn_predict.errors import InputError
 from dnn_predict.method.dictionaries.catalogue import KINDS
 from dnn_predict.method.plans import LayerPlan, plan_layer
@@ -144,7 +144,7 @@ class NetworkRun(Run):
     def check(self, data: Dataset) -> Cost:
         if not isinstance(data, Labelled):
             raise InputError(f"experiment={self.experiment} needs labelled images or vectors, not {self.data.name}")
-        rows, _ = split_rows(len(data.x_train), self.data.validation, self.data.limit, self.split == "final")
+        rows, _ = data.split(self.data.validation, self.data.limit, self.split == "final")
         held = data.x_train.nbytes + data.x_test.nbytes
         return self.check_network(data.x_train.shape[1:], data.classes, len(rows), 3 * held)
 

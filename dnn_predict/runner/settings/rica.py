@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from dnn_predict.data.dataset import Dataset, Labelled, split_rows
+from dnn_predict.data.dataset import Dataset, Labelled
 from dnn_predict.errors import InputError
 from dnn_predict.method.plans import Aids, LayerPlan, plan_layer
 from dnn_predict.options import Count, NonNegative, Positive, Section, per_layer
@@ -53,17 +53,7 @@ class RicaRun(Run):
         return plan_layer("RICA (model.features)", self.model.features, patch, kind, frac, columns, self.dictionary)
 
     def folds(self, data: Labelled) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The training and validation rows of each SVM. A fold is validated on the training rows outside it."""
-        examples, limit, final = len(data.x_train), self.data.limit, self.split == "final"
-        if data.folds is None:
-            return [split_rows(examples, self.data.validation, limit, final)]
-        splits = []
-        for fold in data.folds:
-            outside = fold[:0] if final else np.setdiff1d(np.arange(examples), fold)
-            if not (final or outside.size):
-                raise InputError("a fold holds every training example, so none is left to validate on; set split=final")
-            splits.append((fold[split_rows(len(fold), 0, limit, final=True)[0]], outside))
-        return splits
+        return data.fold_splits(self.data.validation, self.data.limit, self.split == "final")
 
     def check(self, data: Dataset) -> Cost:
         if not isinstance(data, Labelled) or data.x_train.ndim != 4:
