@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from dnn_predict.data.dataset import Labelled
 from dnn_predict.runner.config import resolve
-from dnn_predict.runner.settings.network import NetworkRun
+from dnn_predict.runner.experiments import NetworkRun
 
 Builder = Callable[[NetworkRun, Tensor, int], nn.Module]
 

@@ -21,7 +21,7 @@ from dnn_predict.runner.config import resolve
 from dnn_predict.runner.execute import execute
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.provenance import processor
-from dnn_predict.runner.settings.network import NetworkRun
+from dnn_predict.runner.experiments import NetworkRun
 from dnn_predict.training.context import cpu_has_bfloat16
 
 SCRIPTS = Path(__file__).parent

@@ -1,5 +1,4 @@
 import os
-import pkgutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -65,6 +64,6 @@ def train(blobs):
         small = ["model.hidden=[12,8]", "columns=2", "frac=0.5", "train.epochs=4", "train.batch_size=30"]
         settings = resolve([*small, "train.pretrain.epochs=0", *overrides])
         settings.check(blobs)
-        return pkgutil.resolve_name(settings.entry)(settings, blobs, context or Context(settings.seed))
+        return settings.perform(blobs, context or Context(settings.seed))
 
     return run

@@ -7,16 +7,14 @@ import sys
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given
-from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 from torchvision.models import resnet18
 
 import dnn_predict
 from dnn_predict import InputError, load, report, save, to_dense
+from dnn_predict.method.converting import NAMES
 from dnn_predict.method.layers.predicted import Predicted
-from dnn_predict.method.sizing import dictionary_names
 
 
 @pytest.fixture(autouse=True)
@@ -77,7 +75,7 @@ def test_the_original_is_untouched_and_modes_and_frozen_layers_are_kept():
     original = convnet()
     original[0].requires_grad_(False).eval()
     state = copy.deepcopy(original.state_dict())
-    model = convert(original, 0.5, torch.randn(4, 3, 6, 6))
+    model = convert(original, 0.5, torch.randn(4, 3, 6, 6), init="fresh")
     assert_close(original.state_dict(), state, rtol=0, atol=0)
     assert_close(model[1].state_dict(), original[1].state_dict())
     assert [layer.training for layer in model] == [layer.training for layer in original]
@@ -109,7 +107,7 @@ def test_a_fresh_layer_is_built_from_what_the_converted_layers_below_give_it():
     assert_close(hidden @ basis @ basis.T, hidden, rtol=0, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", dictionary_names())
+@pytest.mark.parametrize("name", NAMES)
 def test_every_dictionary_fits_exactly_when_it_is_complete(name):
     original, x = nn.Sequential(nn.Conv2d(2, 6, 3, stride=2)), torch.randn(30, 2, 7, 7)
     model = convert(original, 1, x, init="fit", dictionary=name, columns=4)
@@ -166,8 +164,12 @@ def test_layers_that_do_more_than_multiply_are_left_with_the_reason():
 
     hooked, normed = nn.Linear(4, 4), nn.utils.parametrizations.weight_norm(nn.Linear(4, 4))
     hooked.register_forward_hook(lambda *_: None)
-    model = convert(nn.ModuleList([Doubled(4, 4), hooked, normed, nn.Conv2d(1, 1, 3, padding_mode="reflect")]))
-    for layer, reason in zip(report(model), ["Doubled", "hooks", "Parametrized", "reflect"], strict=True):
+    model = nn.ModuleList([Doubled(4, 4), hooked, normed, nn.Conv2d(1, 1, 3, padding_mode="reflect")])
+    with pytest.raises(InputError, match="no layer can be converted: Doubled is not"):
+        convert(model)
+    for layer, reason in zip(
+        report(convert(model.append(nn.Linear(4, 4))))[:4], ["Doubled", "hooks", "Parametrized", "reflect"], strict=True
+    ):
         assert (layer.dictionary, reason in layer.detail) == (None, True)
 
 
@@ -177,26 +179,10 @@ def test_a_wide_layer_shares_one_dictionary_among_blocks_of_its_inputs():
         convert(nn.Linear(4099, 4))
 
 
-@given(
-    st.tuples(st.integers(1, 3), st.integers(2, 4)),
-    st.integers(1, 2),
-    st.sampled_from([0, (2, 1), "same"]),
-    st.integers(1, 2),
-    st.integers(1, 5),
-)
-@pytest.mark.filterwarnings("ignore:Using padding='same'")
-def test_pooling_first_is_the_same_convolution(kernel, stride, padding, dilation, columns):
-    plain = nn.Conv2d(3, 5, kernel, 1 if padding == "same" else stride, padding, dilation).double()
-    layer, x = convert(plain, 0.4, columns=columns), torch.randn(2, 3, 7, 8, dtype=torch.float64, requires_grad=True)
-    pooled, formed = layer.pool_and_mix(x), plain._conv_forward(x, layer.weight, layer.bias)
-    assert_close(pooled, formed, check_stride=True)
-    assert_close(*(torch.autograd.grad(y.square().sum(), (x, layer.v, layer.bias)) for y in (pooled, formed)))
-
-
 def test_only_many_filters_on_small_maps_pool_first():
     layer, grouped = (convert(nn.Conv2d(256, 256, 3, padding=1, groups=groups)) for groups in (1, 2))
     small, large = torch.empty(32, 256, 2, 2), torch.empty(8, 256, 28, 28)
-    assert (layer.pools_first(small), layer.pools_first(large), grouped.pools_first(small)) == (True, False, False)
+    assert (layer.path(small), layer.path(large), grouped.path(small)) == ("gathered", "direct", "direct")
 
 
 @pytest.mark.parametrize(("make", "shape"), [(convnet, (2, 3, 6, 6)), (lambda: encoder(1), (2, 5, 20))])
@@ -227,10 +213,10 @@ def test_state_dict_types_autocast_and_compile(make, shape):
         ({"frac": {"fc": 0.5}}, "frac: 'fc' matches no"),
         ({"columns": 0}, "columns=0"),
         ({"columns": 9}, "more than the 8 units of layer '0'"),
-        ({"init": "copy"}, "choose 'fresh' or 'fit'"),
+        ({"init": "copy"}, "choose 'keep', 'fresh' or 'fit'"),
         ({"exclude": ["1"]}, "'1' matches no Linear or Conv2d layer; the layers are 0, 3, 6, 8"),
-        ({"dictionary": "hashed"}, "choose from auto, svd"),
-        ({"dictionary": "emp"}, "needs the inputs of layer '0'"),
+        ({"dictionary": "hashed"}, "choose from auto, .*svd"),
+        ({"dictionary": "emp"}, "layer '0': it needs the layer's inputs"),
         ({"dictionary": "se"}, "needs inputs on a grid, and layer '6' has none"),
         ({"sample": torch.zeros(2, 5, 6, 6)}, "fails on the sample"),
         ({"sample": torch.full((2, 3, 6, 6), torch.nan), "init": "fit"}, "not all finite"),

@@ -15,8 +15,8 @@ from torch.testing import assert_close
 
 from dnn_predict import InputError, convert, load, save
 from dnn_predict.method.archive import Archive
+from dnn_predict.method.converting import NAMES
 from dnn_predict.method.dictionaries import ridge
-from dnn_predict.method.sizing import dictionary_names
 
 FORMAT_1 = Path(__file__).with_name("format_1") / "rebuilt_kinds.safetensors"
 
@@ -39,7 +39,7 @@ def converted(dictionary="se", frac=0.3):
     return convert(plain(), frac, torch.randn(20, 2, 7, 7), dictionary={"0": dictionary}, verbose=False)
 
 
-@pytest.mark.parametrize("name", dictionary_names())
+@pytest.mark.parametrize("name", NAMES)
 def test_every_dictionary_comes_back_and_only_those_from_data_are_stored(file, name):
     model = converted(name)
     save(model, file)
@@ -128,7 +128,7 @@ def test_a_model_that_does_not_fit_is_left_as_it_was(file, index, layer, message
 def test_other_files_are_named(tmp_path):
     torch.save(plain().state_dict(), tmp_path / "pickled")
     save_file(plain().state_dict(), tmp_path / "foreign")
-    save_file(plain().state_dict(), tmp_path / "newer", {"dnn_predict": json.dumps({"format": 2})})
+    save_file(plain().state_dict(), tmp_path / "newer", {"dnn_predict": json.dumps({"format": 3})})
     reasons = {"absent": "not a file", "pickled": "not a safetensors", "foreign": "not written by", "newer": "upgrade"}
     for name, reason in reasons.items():
         with pytest.raises(InputError, match=f"{name}.*{reason}"):

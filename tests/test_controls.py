@@ -5,14 +5,14 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from networks import grow, randomised
+from torch import nn
 
 from dnn_predict.errors import InputError
-from dnn_predict.method.layers.counts import count_parameters
-from dnn_predict.method.layers.hashed import HashedConv2d, HashedLinear
+from dnn_predict.method.layers.hashed import Hashed
 from dnn_predict.paper.sweeps import read_request
 from dnn_predict.runner.config import expand, resolve
-from dnn_predict.training.context import Context
-from dnn_predict.training.layerwise import grow_network
+from dnn_predict.training import classify
 
 MODELS = [
     ["model.hidden=[40,30]"],
@@ -22,9 +22,8 @@ MODELS = [
 
 
 def counts(*overrides):
-    run = resolve(["train.pretrain.epochs=0", "columns=2", *overrides])
-    x = torch.rand(20, 2, 6, 6, generator=torch.Generator().manual_seed(0))
-    return count_parameters(grow_network(run, x, 4, Context())[0])
+    growth = grow(["columns=2", *overrides], torch.rand(20, 2, 6, 6, generator=torch.Generator().manual_seed(0)), 4)
+    return classify.counts(growth.network, growth.blueprint)
 
 
 @settings(max_examples=12, deadline=None, derandomize=True, database=None)
@@ -44,16 +43,16 @@ def test_narrow_takes_the_nearest_width():
 
     budget = 500 * (78 + 1) + 500 * (50 + 1) + 5010
     best = min(range(1, 501), key=lambda width: abs(learned(width) - budget))
-    blocks = resolve(["dict=narrow", "frac=0.1"]).plan((1, 28, 28), 10)
-    assert [block.layer.units for block in blocks] == [best, best, 10]
+    blueprint = resolve(["dict=narrow", "frac=0.1"]).blueprint((1, 28, 28), 10)
+    assert [slot.units for slot in blueprint.layers] == [best, best, 10]
 
 
 def test_the_frontiers_curves_share_their_learned_counts():
     panel = read_request(["frontier"]).sweeps[0].panels[0]
     learned = {}
     for series in panel.series:
-        plans = (resolve(run).plan((1, 28, 28), 10) for run in expand([*series.overrides, "seed=0"]))
-        learned[series.curve] = [sum(block.layer.learned for block in plan) for plan in plans]
+        plans = (resolve(run).blueprint((1, 28, 28), 10) for run in expand([*series.overrides, "seed=0"]))
+        learned[series.curve] = [plan.learned for plan in plans]
     assert learned["hashed"] == learned["SE-Emp"] == learned["local"]
     assert learned["narrow"] == pytest.approx(learned["local"], rel=0.07)
     for name in ("mnist_6k", "mnist_12k", "mnist_19k"):
@@ -63,7 +62,7 @@ def test_the_frontiers_curves_share_their_learned_counts():
 @pytest.mark.parametrize("convolves", [False, True])
 def test_hashed_layers_match_the_formula_with_gradients(convolves):
     torch.manual_seed(0)
-    layer = (HashedConv2d((5, 2, 3, 3), 4, stride=2, padding=1) if convolves else HashedLinear((5, 18), 4)).double()
+    layer = (randomised(Hashed(nn.Conv2d(2, 5, 3, 2, 1) if convolves else nn.Linear(18, 5), 4))).double()
     torch.nn.init.normal_(layer.bias)
     weight = (layer.sign[:, None] * F.one_hot(layer.bucket, 20)) @ layer.v.flatten()
     x = torch.randn((3, 2, 6, 6) if convolves else (3, 18), dtype=torch.float64)
@@ -75,16 +74,16 @@ def test_hashed_layers_match_the_formula_with_gradients(convolves):
 
 
 def test_the_hash_spreads_weights_evenly_with_independent_signs():
-    layer = HashedLinear((100, 400), 2)
+    layer = Hashed(nn.Linear(400, 100), 2)
     assert layer.bucket.bincount(minlength=200).sub(200).abs().max() < 5 * 200**0.5
     assert layer.bucket.bincount(layer.sign).abs().max() < 5 * 200**0.5
 
 
 def test_a_hashed_layer_is_restored_from_its_learned_numbers_alone():
     torch.manual_seed(0)
-    saved = HashedLinear((6, 9), 2)
+    saved = randomised(Hashed(nn.Linear(9, 6), 2))
     torch.manual_seed(1)
-    loaded = HashedLinear((6, 9), 2)
+    loaded = randomised(Hashed(nn.Linear(9, 6), 2))
     loaded.load_state_dict(saved.state_dict())
     assert set(saved.state_dict()) == {"v", "bias"}
     assert torch.equal(loaded.weight, saved.weight)

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from networks import randomised
 from torch import nn
 
 from dnn_predict.method.layers import conv, spectral
@@ -15,14 +16,15 @@ from dnn_predict.method.layers.conv import FastConv2d, PredictedConv2d
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same' with even kernel")
 examples = settings(max_examples=60, derandomize=True, deadline=None, database=None)
-PATHS = ["direct", "pooled", "spectral"]
+PATHS = ["direct", "gathered", "pooled", "spectral"]
 
 
 def forced(path):
     """Take this path wherever the layer allows it."""
 
-    def choose(geometry, dtype, input_grad, pooling_atoms):
-        return "direct" if path == "pooled" and pooling_atoms is None else path
+    def choose(geometry, dtype, input_grad, columns, atoms):
+        allowed = {"pooled": columns == 1, "gathered": atoms and geometry.groups == 1}
+        return path if allowed.get(path, True) else "direct"
 
     return patch.object(conv, "cheapest_path", choose)
 
@@ -48,7 +50,7 @@ def cases(draw, kinds=("ordinary", "one_column", "columns", "low_rank")):
         columns = 1 if kind == "one_column" else draw(st.integers(1, groups * units))
         positions = kernel[0] * kernel[1] * (channels if kind == "low_rank" else 1)
         u = torch.randn(columns, positions, draw(st.integers(1, positions)))
-        layer = PredictedConv2d(*sizes, u, bias=bias, learn_u=kind == "low_rank", **window)
+        layer = randomised(PredictedConv2d(nn.Conv2d(*sizes, bias=bias, **window), u, kind == "low_rank"))
     if bias:
         nn.init.normal_(layer.bias)
 
@@ -72,13 +74,13 @@ def assert_matches_conv2d(layer, x, window):
     )
 
 
-def predicted(channels, units, kernel, atoms, columns=1, **options):
+def predicted(channels, units, kernel, atoms, columns=1):
     torch.manual_seed(0)
     u = torch.randn(columns, kernel**2, atoms)
-    return PredictedConv2d(channels, units, kernel, u, padding=kernel // 2, **options)
+    return randomised(PredictedConv2d(nn.Conv2d(channels, units, kernel, padding=kernel // 2), u))
 
 
-@pytest.mark.parametrize("path", ["direct", "spectral"])
+@pytest.mark.parametrize("path", ["direct", "gathered", "spectral"])
 @examples
 @given(cases())
 def test_path_matches_conv2d(path, case):
@@ -104,7 +106,7 @@ def test_spectral_path_matches_conv2d_in_chunks(case, entries):
 
 @pytest.mark.parametrize(("columns", "positions", "learn_u"), [(2, 9, False), (1, 27, False), (1, 9, True)])
 def test_pooling_needs_one_fixed_spatial_dictionary(columns, positions, learn_u):
-    layer = PredictedConv2d(3, 4, 3, torch.randn(columns, positions, 2), learn_u=learn_u)
+    layer = PredictedConv2d(nn.Conv2d(3, 4, 3), torch.randn(columns, positions, 2), learn_u=learn_u)
     with forced("pooled"):
         assert layer.path(torch.randn(1, 3, 5, 5)) == "direct"
 
@@ -139,9 +141,10 @@ def test_training_can_follow_inference():
 
 @pytest.mark.parametrize("path", PATHS)
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-def test_output_keeps_the_layout_of_the_input(path, layout):
+@pytest.mark.parametrize("channels", [1, 2])
+def test_output_keeps_the_layout_of_the_input(path, layout, channels):
     with forced(path):
-        y = predicted(2, 3, 3, 4)(torch.randn(2, 2, 5, 5).contiguous(memory_format=layout))
+        y = predicted(channels, 3, 3, 4)(torch.empty(2, channels, 5, 5, memory_format=layout).normal_())
     assert y.is_contiguous(memory_format=layout)
 
 

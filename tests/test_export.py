@@ -4,21 +4,22 @@ import json
 import runpy
 from pathlib import Path
 
+import golden
 import numpy as np
 import pytest
 import torch
+from networks import grow
 from torch.testing import assert_close
 
 from dnn_predict import InputError, load_run, to_dense
 from dnn_predict.cli import export
-from dnn_predict.method.stack import pack_network
 from dnn_predict.paths import CONF
-from dnn_predict.runner.config import resolve
-from dnn_predict.speech.features import FEATURES, normaliser
+from dnn_predict.speech import timit
+from dnn_predict.speech.utterances import load_features
+from dnn_predict.speech.windows import Windows
 from dnn_predict.store.arrays import read_arrays
 from dnn_predict.store.records import RECORD, WEIGHTS, read_record
-from dnn_predict.training.context import Context
-from dnn_predict.training.layerwise import grow_network
+from dnn_predict.training.packing import pack_network
 
 DICTIONARIES = sorted(file.stem for file in (CONF / "dict").glob("*.yaml"))
 MLP = ["model.hidden=[12,8]", "train.pretrain.epochs=0"]
@@ -43,14 +44,14 @@ def finished(dnnp, tmp_path, blobs):
 @pytest.fixture
 def reloaded(tmp_path, monkeypatch):
     """Packs a network as a run would, and loads it, without training it."""
-    monkeypatch.setattr("dnn_predict.method.runs.read_record", lambda folder: type("Record", (), {"config": {}}))
+    monkeypatch.setattr("dnn_predict.runner.trained.read_record", lambda folder: type("Record", (), {"config": {}}))
 
-    def reload(overrides, x, normalise=None):
-        settings = resolve(["columns=3", "frac=0.4", *overrides])
-        network = grow_network(settings, x, 3, Context())[0].eval().requires_grad_(False)
+    def reload(overrides, x):
+        growth = grow(["columns=3", "frac=0.4", *overrides], x)
+        network, blueprint = growth.network.requires_grad_(False), growth.blueprint
         for parameter in network.parameters():
             parameter += 0.1 * torch.randn_like(parameter)
-        (tmp_path / WEIGHTS).write_bytes(pack_network(network, settings, Context(), normalise))
+        (tmp_path / WEIGHTS).write_bytes(pack_network(network, blueprint.stack, blueprint.inputs).serialise())
         return network, load_run(tmp_path)
 
     return reload
@@ -73,12 +74,14 @@ def test_without_data_in_its_dictionaries_a_run_stores_little_but_what_it_learne
     assert (tmp_path / WEIGHTS).stat().st_size < 1.1 * sum(parameter.nbytes for parameter in network.parameters())
 
 
-def test_a_speech_network_takes_features_before_their_normalisation(reloaded):
-    frames = np.random.default_rng(0).normal(np.arange(FEATURES), 1 + np.arange(FEATURES), (90, FEATURES))
-    normalise = normaliser([frames])
-    raw, normalised = (torch.from_numpy(each).float().view(30, -1) for each in (frames, normalise([frames])))
-    network, loaded = reloaded([*MLP, "dict=emp"], normalised, normalise)
-    assert_close(loaded(raw), network(normalised), rtol=1e-4, atol=1e-4)
+def test_a_speech_network_takes_features_before_their_normalisation(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    folder = golden.run("experiment=timit_mlp", tmp_path, "train.epochs=8")
+    sentences = timit.load(tmp_path, tmp_path / "TIMIT").test
+    frames, states = np.concatenate([*load_features(sentences).values()]), [each.states for each in sentences]
+    windows = Windows(torch.from_numpy(frames), torch.tensor([*map(len, states)]), 1)[torch.arange(len(frames))]
+    wrong = load_run(folder)(windows).argmax(1).numpy() != np.concatenate(states)
+    assert wrong.mean() == read_record(folder).metrics["test_frame_error"] < 0.95
 
 
 @pytest.mark.parametrize("overrides", [MLP, [*CONVNET, "dict=hashed"]], ids=["mlp", "convnet"])

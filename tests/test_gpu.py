@@ -52,4 +52,6 @@ def test_resuming(train, tmp_path, overrides):
     with pytest.raises(KeyboardInterrupt):
         train(*overrides, context=Context(device=CUDA, checkpoints=Checkpoints(tmp_path), progress=interrupt))
     resumed = train(*overrides, context=Context(device=CUDA, checkpoints=Checkpoints(tmp_path)))
-    torch.testing.assert_close(resumed.weights, train(*overrides, context=Context(device=CUDA)).weights, rtol=0, atol=0)
+    torch.testing.assert_close(
+        resumed.model.tensors, train(*overrides, context=Context(device=CUDA)).model.tensors, rtol=0, atol=0
+    )

@@ -3,6 +3,8 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from networks import randomised
+from torch import nn
 
 from dnn_predict.method.layers.linear import PredictedLinear
 
@@ -18,9 +20,7 @@ def test_both_orders_match_the_dense_layer(data, units, channels, positions, bia
     columns, atoms = data.draw(st.integers(1, units)), data.draw(st.integers(1, positions))
     torch.manual_seed(0)
     u = torch.randn(columns, positions, atoms, dtype=torch.float64)
-    layer = PredictedLinear(channels * positions, units, u, bias=bias, learn_u=learn_u)
-    if bias:
-        torch.nn.init.normal_(layer.bias)
+    layer = randomised(PredictedLinear(nn.Linear(channels * positions, units, bias).double(), u, learn_u))
     x = torch.randn(5, channels * positions, dtype=torch.float64, requires_grad=True)
     upstream, leaves = torch.randn(5, units, dtype=torch.float64), [x, *layer.parameters()]
     expected = F.linear(x, formed_by_hand(layer), layer.bias)
@@ -31,13 +31,13 @@ def test_both_orders_match_the_dense_layer(data, units, channels, positions, bia
 
 
 def test_the_cheaper_order_is_taken():
-    assert PredictedLinear(500, 500, torch.randn(10, 500, 25)).pools_first(200, True)
-    assert not PredictedLinear(500, 500, torch.randn(10, 500, 250)).pools_first(200, True)
+    assert PredictedLinear(nn.Linear(500, 500), torch.randn(10, 500, 25)).pools_first(200, True)
+    assert not PredictedLinear(nn.Linear(500, 500), torch.randn(10, 500, 250)).pools_first(200, True)
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
 def test_initial_spread_is_that_of_the_formed_weights(scale):
     torch.manual_seed(0)
-    layer = PredictedLinear(100, 300, scale * torch.rand(3, 100, 20))
+    layer = PredictedLinear(nn.Linear(100, 300), scale * torch.rand(3, 100, 20))
     layer.initialise(0.2)
     assert layer.weight.square().mean().sqrt().item() == pytest.approx(0.2, rel=0.1)

@@ -8,22 +8,22 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from networks import layers_of
+from torch import nn
 
 from dnn_predict.data.dataset import Labelled
 from dnn_predict.errors import InputError
 from dnn_predict.method.dictionaries.build import build_dictionary
-from dnn_predict.method.dictionaries.catalogue import KINDS
 from dnn_predict.method.dictionaries.local import lattice
 from dnn_predict.method.dictionaries.locations import pivoted_locations
 from dnn_predict.method.dictionaries.ridge import se_kernel
 from dnn_predict.method.dictionaries.space import WeightSpace
 from dnn_predict.method.layers.counts import count_parameters
-from dnn_predict.method.layers.smoothed import SmoothedConv2d, SmoothedLinear
-from dnn_predict.method.plans import Aids, Dictionary, LayerPlan
+from dnn_predict.method.layers.predicted import Blur
+from dnn_predict.method.plans import KINDS, Aids, Dictionary, LayerPlan
+from dnn_predict.method.replace import predicted_twin
 from dnn_predict.runner.config import resolve
-from dnn_predict.training import classify
 from dnn_predict.training.context import Context
-from dnn_predict.training.layerwise import grow_network
 
 quick = settings(max_examples=15, deadline=None, derandomize=True, database=None)
 grids = st.tuples(st.integers(1, 9), st.integers(1, 9))
@@ -38,7 +38,9 @@ def space(kind, grid, atoms, columns=1, samples=None, **options):
     positions = math.prod(grid)
     plan = LayerPlan(kind, columns, 1, positions, grid, atoms, columns, windows_below=2)
     samples = noise(300, positions) if samples is None else samples
-    return WeightSpace(plan, Dictionary(**options), Aids(), torch.Generator().manual_seed(0), samples)
+    return WeightSpace(
+        plan, Dictionary(**options), Aids(), torch.Generator().manual_seed(0), samples, noise(9, positions)
+    )
 
 
 def projection(u):
@@ -46,8 +48,7 @@ def projection(u):
 
 
 def grown(*overrides, images=(1, 8, 8), classes=3):
-    run = resolve(["train.pretrain.epochs=0", *overrides])
-    return grow_network(run, noise(60, *images), classes, Context())[0]
+    return nn.Sequential(*layers_of(overrides, noise(60, *images), classes))
 
 
 @pytest.mark.parametrize("kind", ["local", "local_dct", "pca", "dct", "downsample", "se_pivoted", "emp_pivoted"])
@@ -68,7 +69,7 @@ def test_needs_samples_says_whether_the_data_matters(kind):
 
 @pytest.mark.parametrize("kind", ["local", "pca", "se_pivoted", "emp_pivoted"])
 def test_constant_inputs_give_a_finite_dictionary(kind):
-    assert build_dictionary(space(kind, (5, 5), 20, 2, torch.ones(9, 25))).isfinite().all()
+    assert build_dictionary(space(kind, (5, 5), 20, 1 + KINDS[kind].has_columns, torch.ones(9, 25))).isfinite().all()
 
 
 def test_pca_spans_the_leading_singular_vectors():
@@ -135,8 +136,8 @@ def test_the_second_layer_reads_the_units_that_look_near_it():
 
     def scatter(reach):
         sizes = ["model.hidden=[61,12]", "columns=[30,12]", "frac=[0.02,0.3]", "train.aids={whiten:null}"]
-        first, second, _ = grown("dict=local_dct", f"dict.reach={reach}", *sizes, images=(1, 16, 16)).blocks
-        seen = second.layer.u.square().sum(2) @ F.normalize(first.layer.weight.detach().square(), p=1)
+        first, second, _ = grown("dict=local_dct", f"dict.reach={reach}", *sizes, images=(1, 16, 16))
+        seen = second.u.square().sum(2) @ F.normalize(first.weight.detach().square(), p=1)
         seen, pixels = F.normalize(seen, p=1), torch.cartesian_prod(torch.arange(16.0), torch.arange(16.0))
         return (seen @ pixels.square() - (seen @ pixels).square()).sum(1).mean()
 
@@ -158,8 +159,8 @@ def test_a_learned_length_scale_starts_as_the_se_dictionary(ridge):
         grown(f"dict={name}", f"dict.ridge={ridge}", "model.hidden=[7]", "columns=3", images=(2, 5, 6))
         for name in ("se_learned", "se_kernel")
     )
-    learned[0].layer.v.data = fixed[0].layer.v.data
-    torch.testing.assert_close(learned[0].layer.weight, fixed[0].layer.weight, atol=1e-4, rtol=1e-3)
+    learned[0].v.data = fixed[0].v.data
+    torch.testing.assert_close(learned[0].weight, fixed[0].weight, atol=1e-4, rtol=1e-3)
     counts = count_parameters(fixed)
     assert count_parameters(learned) == counts | {"learned_params": counts["learned_params"] + 1}
 
@@ -167,12 +168,17 @@ def test_a_learned_length_scale_starts_as_the_se_dictionary(ridge):
 @pytest.mark.parametrize("convolves", [False, True])
 def test_smoothed_layers_match_the_formula_with_gradients(convolves):
     basis, x = noise(1, 12, 2).double(), noise(50, 2, 3, 4).double()
-    layer = SmoothedConv2d(2, 5, (3, 4), basis) if convolves else SmoothedLinear(24, 5, basis)
-    layer.smooth((3, 4), 1.3)
-    weight = layer.v @ (se_kernel((3, 4), layer.log_length_scale.exp()) @ basis[0]).T
+    layer = predicted_twin(
+        (nn.Conv2d(2, 5, (3, 4), bias=False) if convolves else nn.Linear(24, 5, False)).double(), basis
+    )
+    layer.blur = Blur((3, 4), 1.3).double()
+    layer.reset_parameters()
+    weight = layer.v @ (se_kernel((3, 4), layer.blur.log_length_scale.exp()) @ basis[0]).T
     expected, actual = x.flatten(1) @ weight.flatten(1).T, layer(x if convolves else x.flatten(1)).flatten(1)
     torch.testing.assert_close(actual, expected)
-    gradients = (torch.autograd.grad(y.square().sum(), [layer.v, layer.log_length_scale]) for y in (actual, expected))
+    gradients = (
+        torch.autograd.grad(y.square().sum(), [layer.v, layer.blur.log_length_scale]) for y in (actual, expected)
+    )
     torch.testing.assert_close(*gradients)
 
 
@@ -191,16 +197,17 @@ def bars():
 def test_every_dictionary_learns_in_an_mlp_and_a_convnet(bars, name, filters):
     recipe = ["train.pretrain.epochs=0", "train.epochs=4", "train.batch_size=40", "train.lr=0.03", "split=tune"]
     model = [filters, "model.hidden=[12,12]", "model.unit=tanh", "frac=0.4", "columns=3", "data.validation=0.2"]
-    outcome = classify.run(resolve([f"dict={name}", *recipe, *model]), bars, Context())
+    outcome = resolve([f"dict={name}", *recipe, *model]).perform(bars, Context())
     assert outcome.metrics["val_error"] < 0.15
     if name == "se_learned":
-        start = grown(f"dict={name}", *model)[0].layer.log_length_scale
-        assert abs(outcome.weights["0.layer.log_length_scale"] - start) > 0.01
+        name_of_first = next(iter(outcome.model.header["layers"]))
+        start = grown(f"dict={name}", *model)[0].blur.log_length_scale.exp()
+        assert abs(outcome.model.header["layers"][name_of_first]["recipe"]["options"]["length_scale"] - start) > 0.01
 
 
 def test_the_output_layer_can_be_predicted():
     network = grown("dict=local_dct", "dict.output=rand_fix_u", "model.hidden=[20]", "frac=[0.125,0.25]", "columns=5")
-    assert network[-1].layer.u.shape == (3, 20, 5)
+    assert network[-1].u.shape == (3, 20, 5)
     assert count_parameters(network)["learned_params"] == 20 * (8 + 1) + 3 * (5 + 1)
 
 
@@ -217,7 +224,7 @@ def test_the_output_layer_can_be_predicted():
 )
 def test_what_cannot_be_built_is_refused(overrides, message):
     with pytest.raises(InputError, match=message):
-        resolve(overrides).plan((1, 28, 28), 10)
+        resolve(overrides).blueprint((1, 28, 28), 10)
 
 
 def test_options_reach_the_identity_only_of_kinds_that_read_them():
@@ -236,7 +243,7 @@ def test_options_reach_the_identity_only_of_kinds_that_read_them():
 )
 def test_named_configs_keep_their_budgets_and_need_no_data(experiment, most):
     run = resolve([f"experiment={experiment}"])
-    one, other = (grow_network(run, x, 10, Context())[0] for x in noise(2, 4, 1, 28, 28))
+    one, other = (nn.Sequential(*layers_of([f"experiment={experiment}"], x, 10)) for x in noise(2, 4, 1, 28, 28))
     assert 0.95 * most < count_parameters(one)["learned_params"] <= most
-    assert all(torch.equal(a.layer.u, b.layer.u) for a, b in zip(one, other, strict=True))
+    assert all(torch.equal(a.u, b.u) for a, b in zip(one, other, strict=True))
     assert not (run.train.flip or run.train.crop)

@@ -12,7 +12,6 @@ from dnn_predict.errors import InputError
 from dnn_predict.runner.config import resolve
 from dnn_predict.training.checkpoints import Checkpoints
 from dnn_predict.training.context import Context
-from dnn_predict.training.rica.pipeline import run
 
 SMALL = [
     "experiment=cifar_rica",
@@ -37,7 +36,7 @@ def stripes(noise=20):
 def outcome(*overrides, data=None, **context):
     settings, data = resolve([*SMALL, *overrides]), data or stripes()
     settings.check(data)
-    return run(settings, data, Context(**context))
+    return settings.perform(data, Context(**context))
 
 
 @pytest.mark.parametrize(
@@ -70,10 +69,10 @@ def test_tuning_leaves_the_test_set_unread_and_final_has_no_validation():
 
 def test_validation_examples_shape_nothing():
     data = stripes()
-    ((_, held_out),) = resolve(SMALL).folds(data)
-    before = outcome(data=data).weights
+    ((_, held_out),) = data.fold_splits(0.1, None, False)
+    before = outcome(data=data).model.tensors
     data.x_train[held_out], data.y_train[held_out] = 0, 0
-    torch.testing.assert_close(outcome(data=data).weights, before)
+    torch.testing.assert_close(outcome(data=data).model.tensors, before)
 
 
 def test_folds_are_fitted_apart_and_averaged():
@@ -98,7 +97,7 @@ def test_the_scale_of_float_images_does_not_matter():
     data = stripes(noise=60)
     assert np.ptp(data.x_train) == 255
     scaled = dataclasses.replace(data, x_train=data.x_train / np.float32(256), x_test=data.x_test / np.float32(256))
-    torch.testing.assert_close(outcome(data=scaled).weights, outcome(data=data).weights)
+    torch.testing.assert_close(outcome(data=scaled).model.tensors, outcome(data=data).model.tensors)
 
 
 def test_an_interrupted_run_repeats_no_finished_work(tmp_path, monkeypatch):
@@ -117,11 +116,11 @@ def test_an_interrupted_run_repeats_no_finished_work(tmp_path, monkeypatch):
         resumed = outcome(checkpoints=Checkpoints(tmp_path), progress=lambda *report: seen.append(report))
         assert seen[:1] == first_reports
         assert resumed.metrics == whole.metrics
-        torch.testing.assert_close(resumed.weights, whole.weights, atol=0, rtol=0)
+        torch.testing.assert_close(resumed.model.tensors, whole.model.tensors, atol=0, rtol=0)
 
 
 def test_the_seed_changes_the_filters():
-    assert not torch.allclose(outcome(seed=0).weights["filters"], outcome(seed=1).weights["filters"])
+    assert not torch.allclose(outcome(seed=0).model.tensors["filters"], outcome(seed=1).model.tensors["filters"])
 
 
 @pytest.mark.parametrize(

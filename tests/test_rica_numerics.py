@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from plain_rica import plain_encode
 from sklearn.svm import LinearSVC
 
 from dnn_predict.errors import DivergedError, InputError
@@ -15,7 +16,6 @@ from dnn_predict.method.layers.predicted import Predicted
 from dnn_predict.training.rica.encoder import Encoder
 from dnn_predict.training.rica.objective import SMOOTHING, Objective
 from dnn_predict.training.rica.patches import EIGENVALUE_FLOOR, Whitening, normalise, sample_patches
-from dnn_predict.training.rica.reference import plain_encode
 from dnn_predict.training.rica.solver import descend
 from dnn_predict.training.rica.svm import VARIANCE_FLOOR, Svm, feature_scale
 
@@ -106,7 +106,8 @@ def test_rica_recovers_sparse_sources(predicted):
     torch.manual_seed(0)
     sources = torch.distributions.Laplace(0.0, 0.5**0.5).sample((4000, 6))
     mixing = torch.linalg.qr(torch.randn(10, 6)).Q
-    bank = Predicted((6, 10), (mixing @ (torch.eye(6) + 0.2 * torch.randn(6, 6)))[None], bias=False)
+    bank = Predicted(torch.nn.Linear(10, 6, bias=False), (mixing @ (torch.eye(6) + 0.2 * torch.randn(6, 6)))[None])
+    bank.reset_parameters()
     if not predicted:
         bank = torch.nn.Linear(10, 6, bias=False)
     patches = sources @ mixing.T

@@ -70,7 +70,7 @@ def test_without_the_extra_the_error_gives_the_install_command(monkeypatch):
 
 
 def test_the_reader_and_settings_do_not_import_torch():
-    check = "import sys, dnn_predict.runner.settings.speech; sys.exit('torch' in sys.modules)"
+    check = "import sys, dnn_predict.runner.experiments; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 

@@ -45,7 +45,7 @@ def run(corpus, *overrides):
     run_settings = resolve([*TINY, f"data.path='{corpus}'", *overrides])
     data = load(corpus.parent, corpus)
     run_settings.check(data)
-    return phones.run(run_settings, data, Context())
+    return run_settings.perform(data, Context())
 
 
 def test_it_tests_on_core_speakers_and_leaves_out_sa(corpus, caplog):
@@ -227,7 +227,7 @@ def test_held_out_audio_never_reaches_the_weights(corpus):
     for utterance in data.test + data.split(0.05, None, final=False)[1]:
         soundfile.write(utterance.sentence.audio, read_audio(utterance.sentence.audio) // 8, 16000, format="WAV")
     after = run(corpus, "train.epochs=1")
-    assert all(torch.equal(weight, after.weights[name]) for name, weight in before.weights.items())
+    assert all(torch.equal(weight, after.model.tensors[name]) for name, weight in before.model.tensors.items())
 
 
 @pytest.mark.parametrize(("split", "measured", "unmeasured"), [("tune", "val", "test"), ("final", "test", "val")])

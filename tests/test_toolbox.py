@@ -5,25 +5,29 @@ import math
 import numpy as np
 import pytest
 import torch
+from networks import grow
 
-from dnn_predict.models.block import Maxout
-from dnn_predict.runner.config import resolve
+from dnn_predict.method.layers.counts import weighted_layers
+from dnn_predict.models.stack import Maxout
 from dnn_predict.training.context import Context
-from dnn_predict.training.layerwise import grow_network
 from dnn_predict.training.recipe import Penalty, Stopping
 from dnn_predict.training.regularisers import classification_loss, perturbed, weight_penalty
 from dnn_predict.training.stopping import rule_fires
 
+AS_TRAINED = ["train.aids.whiten=null", "train.aids.normalise=false"]  # or V would be saved in another basis
 both = pytest.mark.parametrize("layers", ["dict=nokernel", "dict=se_kernel"])
 
 
 def learned_weights(outcome):
-    return [tensor for name, tensor in outcome.weights.items() if name.endswith((".v", ".weight"))]
+    return [tensor for name, tensor in outcome.model.tensors.items() if name.endswith((".v", ".weight"))]
+
+
+def code_of(autoencoder, x):
+    return autoencoder.unit(autoencoder.layer(autoencoder.given(x)))
 
 
 def grown(x, *overrides):
-    settings = resolve(["columns=1", "train.pretrain.epochs=0", *overrides])
-    return grow_network(settings, x, 3, Context())
+    return grow(["columns=1", *overrides], x)
 
 
 @both
@@ -33,21 +37,23 @@ def test_units_learn(train, layers, unit):
 
 
 def test_maxout_takes_the_larger_of_each_pair():
-    assert Maxout()(torch.tensor([[1.0, 2, 4, 3]])).tolist() == [[2, 4]]
+    assert Maxout(2)(torch.tensor([[1.0, 2, 4, 3]])).tolist() == [[2, 4]]
 
 
 @both
 @pytest.mark.parametrize(("unit", "gain"), [("sigmoid", 2), ("relu", 2**0.5), ("tanh", 1)])
 def test_initialisation_suits_the_unit(layers, unit, gain):
-    network, _, _ = grown(torch.rand(50, 1, 10, 10), layers, f"model.unit={unit}", "frac=0.5", "model.hidden=[200]")
-    assert network[0].layer.weight.std().item() == pytest.approx(gain / 10, rel=0.1)
+    network = weighted_layers(
+        grown(torch.rand(50, 1, 10, 10), layers, f"model.unit={unit}", "frac=0.5", "model.hidden=[200]").network
+    )
+    assert network[0].weight.std().item() == pytest.approx(gain / 10, rel=0.1)
 
 
 @pytest.mark.parametrize(("width", "bias"), [(2, 0), (30, -math.log(10)), (500, -5)])
 def test_sigmoid_biases_start_sparse_where_the_layer_is_wide(width, bias):
-    network, _, _ = grown(torch.rand(100, 4), f"model.hidden=[{width}]")
-    assert network[0].layer.bias.tolist() == pytest.approx([bias] * width)
-    assert network[1].layer.bias.tolist() == [0] * 3
+    network = weighted_layers(grown(torch.rand(100, 4), f"model.hidden=[{width}]").network)
+    assert network[0].bias.tolist() == pytest.approx([bias] * width)
+    assert network[1].bias.tolist() == [0] * 3
 
 
 def test_no_hidden_layer_is_softmax_regression(train):
@@ -99,7 +105,7 @@ def test_early_stopping_restores_the_best_weights(train, layers):
     best = errors.index(min(errors)) + 1
     assert len(errors) == best + 3
     plain = train(*common, f"train.epochs={best}")
-    torch.testing.assert_close(stopped.weights, plain.weights, rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(stopped.model.tensors, plain.model.tensors, rtol=1e-3, atol=1e-4)
 
 
 def test_penalties_by_hand():
@@ -118,7 +124,7 @@ def test_penalties_shrink_the_weights(train, layers, option):
 
 @both
 def test_norms_are_capped(train, layers):
-    for weight in learned_weights(train(layers, "train.max_norm=0.3")):
+    for weight in learned_weights(train(layers, "train.max_norm=0.3", *AS_TRAINED)):
         assert weight.flatten(1).norm(dim=1).max().item() == pytest.approx(0.3, abs=1e-5)
 
 
@@ -134,9 +140,11 @@ def test_the_authors_cap_spares_the_output_layer(train):
     [("dropout=0.2", 1, 0.25), ("input_dropout=0.5", 0, 1), ("noise.inputs=2", 0, 4), ("noise.activations=3", 1, 9)],
 )
 def test_noise_is_unbiased_and_only_in_training(layers, option, depth, variance):
-    network, _, _ = grown(torch.rand(9, 4), layers, f"train.{option}", "model.hidden=[4]", "train.aids.centre=false")
+    network = weighted_layers(
+        grown(torch.rand(9, 4), layers, f"train.{option}", "model.hidden=[4]", "train.aids.centre=false").network
+    )
     seen = []
-    network[depth].layer.register_forward_pre_hook(lambda layer, inputs: seen.append(inputs[0]))
+    network[depth].register_forward_pre_hook(lambda layer, inputs: seen.append(inputs[0]))
     for training in (True, False):
         network[depth].train(training)(torch.ones(20_000, 4))
     assert (seen[0].mean().item(), seen[0].var().item()) == pytest.approx((1, variance), rel=0.05)
@@ -158,9 +166,9 @@ def test_weight_noise_moves_the_gradient_and_leaves_the_weights(train):
 def test_an_8_3_8_autoencoder_learns_its_code(layers):
     x = torch.eye(8)
     options = ["train.pretrain.epochs=600", "train.pretrain.lr=0.2", "train.pretrain.decoder=logistic", "frac=1"]
-    _, (autoencoder,), _ = grown(x, layers, "model.hidden=[3]", "train.aids.centre=false", *options)
-    code = autoencoder.block(x)
-    assert autoencoder.decode(code, autoencoder.block.layer.weight).argmax(1).tolist() == list(range(8))
+    (autoencoder,) = grown(x, layers, "model.hidden=[3]", "train.aids.centre=false", *options).autoencoders
+    code = code_of(autoencoder, x)
+    assert autoencoder.decode(code, autoencoder.layer.weight).argmax(1).tolist() == list(range(8))
 
 
 @both
@@ -168,10 +176,10 @@ def test_sparse_and_denoising_autoencoders(blobs, layers):
     x = torch.from_numpy(blobs.x_train)
     common = [layers, "frac=0.5", "model.hidden=[40]", "train.pretrain.epochs=60", "train.pretrain.lr=0.03"]
     plain, sparse, denoising = (
-        grown(x, *common, *extra)[1][0]
+        grown(x, *common, *extra).autoencoders[0]
         for extra in ([], ["train.pretrain.sparsity=2"], ["train.pretrain.corruption=0.5"])
     )
-    assert sparse.block(x).mean() < 0.7 * plain.block(x).mean()
+    assert code_of(sparse, x).mean() < 0.7 * code_of(plain, x).mean()
     plain.options = denoising.options
     assert denoising(x) < plain(x)
 

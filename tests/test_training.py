@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from networks import grow
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from dnn_predict.errors import DivergedError
@@ -8,7 +9,6 @@ from dnn_predict.method.layers.counts import count_parameters
 from dnn_predict.runner.config import resolve
 from dnn_predict.training.checkpoints import Checkpoints
 from dnn_predict.training.context import Context
-from dnn_predict.training.layerwise import grow_network
 from dnn_predict.training.loop import fit
 from dnn_predict.training.regularisers import flip_and_crop
 from dnn_predict.training.supervised import Examples, Supervised
@@ -19,8 +19,8 @@ CONVNET = ["experiment=cifar_convnet", "model.filters=[4,6]", "model.size=3", "m
 
 def task_for(overrides, x, y, classes):
     settings = resolve(["train.pretrain.epochs=0", *overrides])
-    network, _, _ = grow_network(settings, x, classes, Context())
-    return Supervised(network, Examples(x, y), None, settings.train, Context())
+    network = grow(overrides, x, classes).network
+    return Supervised(network, Examples(x, y), None, settings.train, 1000, Context())
 
 
 def small_task(blobs, *overrides):
@@ -67,7 +67,7 @@ def test_training_changes_v_and_never_u(blobs):
     before = {name: tensor.clone() for name, tensor in task.model.state_dict().items()}
     fit("train", task, task.recipe, task.context)
     unchanged = {name for name, tensor in task.model.state_dict().items() if torch.equal(tensor, before[name])}
-    assert unchanged == {"0.layer.u", "1.layer.u", "0.scale", "0.mean", "1.mean", "2.mean"}
+    assert unchanged == {"2.u", "5.u", "1.scale", "1.mean", "4.mean", "7.mean"}
 
 
 def test_pooled_inputs_give_the_plain_loss_and_gradients(blobs):
@@ -118,16 +118,16 @@ def test_an_interrupted_run_ends_with_the_same_numbers(train, tmp_path, override
     resumed, whole = train(*overrides, context=context), train(*overrides)
     assert context.checkpoints.resumed
     assert resumed.metrics == whole.metrics
-    torch.testing.assert_close(resumed.weights, whole.weights, rtol=0, atol=0)
+    torch.testing.assert_close(resumed.model.tensors, whole.model.tensors, rtol=0, atol=0)
 
 
 def test_a_damaged_checkpoint_is_named_and_its_stage_redone(train, tmp_path, caplog):
     whole = train(context=Context(checkpoints=Checkpoints(tmp_path)))
-    path = tmp_path / "train.ckpt"
+    path = tmp_path / "train.safetensors"
     path.write_bytes(path.read_bytes()[:-64] + bytes(64))
     again = train(context=Context(checkpoints=Checkpoints(tmp_path)))
     assert f"{path} is damaged" in caplog.text
-    torch.testing.assert_close(again.weights, whole.weights, rtol=0, atol=0)
+    torch.testing.assert_close(again.model.tensors, whole.model.tensors, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("rate", ["1e4", "1e30"])

@@ -6,12 +6,11 @@ import tempfile
 from pathlib import Path
 
 from dnn_predict.errors import InputError
-from dnn_predict.method import plain
-from dnn_predict.method.runs import read_run
-from dnn_predict.method.stack import describe
-from dnn_predict.method.surgery import to_dense
+from dnn_predict.method.archive import Archive
+from dnn_predict.method.replace import to_dense
+from dnn_predict.models import stack
 from dnn_predict.paths import split_results_dir
-from dnn_predict.training.checkpoints import serialise
+from dnn_predict.runner.trained import read_run
 
 
 def main(words: list[str]) -> None:
@@ -22,12 +21,13 @@ def main(words: list[str]) -> None:
     run, target = paths
     if target.exists() and not (target.is_dir() and not any(target.iterdir())):
         raise InputError(f"{target} exists; name a new or empty folder")
-    network, inputs = read_run(run if run.exists() else results_dir / "runs" / run)
-    dense = to_dense(network)
+    network, header = read_run(run if run.exists() else results_dir / "runs" / run)
     files = {
-        "model.py": inspect.getsource(plain).encode(),
-        plain.LAYERS_FILE: json.dumps({"inputs": inputs, "layers": describe(dense)}, indent=1).encode(),
-        plain.WEIGHTS_FILE: serialise(dense.state_dict()),
+        "model.py": inspect.getsource(stack).encode(),
+        stack.LAYERS_FILE: json.dumps(
+            {"inputs": header["inputs"], "classes": header.get("class_names"), "layers": header["stack"]}, indent=1
+        ).encode(),
+        stack.WEIGHTS_FILE: Archive(to_dense(network).state_dict(), {}).serialise(),
     }
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target) as partial:  # a full disk leaves the folder empty, not half written

@@ -1,1 +1,1 @@
-"""The functions behind `dnn_predict.convert`, `to_dense`, `save`, `load` and `load_run`."""
+"""W = UV for any module: dictionaries, layers, calibration, `convert` and saving."""

@@ -1,4 +1,4 @@
-"""The saved-model file: safetensors, with a versioned JSON header that describes the predicted layers."""
+"""The one form in which tensors are saved: safetensors, with a versioned JSON header and a checksum."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from dnn_predict.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 KEY = "dnn_predict"
 PathLike = str | os.PathLike[str]
 
@@ -26,6 +26,8 @@ class Archive:
     header: dict[str, Any]
 
     def serialise(self) -> bytes:
+        if others := [name for name, value in self.tensors.items() if not isinstance(value, Tensor)]:
+            raise InputError(f"{others[0]} is not a tensor, and only tensors are saved")
         owners: dict[int, str] = {}
         owner_of = {name: owners.setdefault(id(tensor), name) for name, tensor in self.tensors.items()}
         layout = torch.contiguous_format
@@ -53,7 +55,23 @@ class Archive:
             raise InputError(f"{path} has format {header['format']}, and this dnn-predict reads {FORMAT}; upgrade it")
         if header.pop("checksum", None) != _checksum(tensors, header):
             raise InputError(f"{path} is damaged: its checksum does not match")
+        if header["format"] == 1:
+            _upgrade(header)
         return cls(tensors | {name: tensors[owner] for name, owner in header["aliases"].items()}, header)
+
+
+def _upgrade(header: dict[str, Any]) -> None:
+    """Format 1 listed a dictionary's random draws, and had types of its own for hashed layers."""
+    for recipe in (entry["recipe"] for entry in header["layers"].values() if "recipe" in entry):
+        recipe["seed"] = next((draw["seed"] for draw in recipe.pop("draws") if draw), 0)
+    for place, (name, arguments) in enumerate(header.get("stack", [])):
+        if name.startswith("Hashed"):
+            units, inputs, *size = arguments.pop("shape")
+            header["layers"][str(place)] = {"hashed": arguments.pop("per_unit")}
+            sizes = {"in_features": inputs, "out_features": units}
+            if size:
+                sizes = {"in_channels": inputs, "out_channels": units, "kernel_size": size}
+            header["stack"][place] = name.removeprefix("Hashed"), sizes | arguments
 
 
 def _checksum(tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> str:

@@ -1,47 +1,58 @@
-"""The factors that come closest to an existing weight: in the layer's outputs if its inputs are known."""
+"""Starts a predicted layer from the weights of the ordinary one."""
+
+from typing import Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from dnn_predict.method.layers.predicted import Predicted
+from dnn_predict.method.adapters import weight_of
+from dnn_predict.method.dictionaries.space import metric_root
+from dnn_predict.method.layers.predicted import Predicted, Twin
 
-# This share of the inputs' mean energy is added in every direction, so that a small sample is not overfitted.
-UNSEEN_ENERGY = 0.05
+Init = Literal["keep", "fresh", "fit"]
 
 
-class Fit:
-    """The least-squares problem for one `weight`. `samples` is `(rows, positions)`."""
+@torch.no_grad()
+def start_from(layer: nn.Module, twin: Twin, x: Tensor | None, rows: Tensor | None, init: Init) -> None:
+    """`x` is a batch of the layer's inputs, and `rows` what its units see of them."""
+    weight = weight_of(layer)
+    if init == "fresh" or not isinstance(twin, Predicted) or twin.blur:
+        twin.initialise(float(weight.float().square().mean().sqrt()))
+        return
+    moves_bias = init == "keep" and twin.bias is not None
+    retained = _solve(twin, weight, rows - rows.mean(0) if moves_bias and rows is not None else rows)
+    if init == "keep" and retained:  # the closest weights are smaller, and a deep network would fade away
+        twin.v.div_(retained)
+    if moves_bias and x is not None and twin.bias is not None:
+        mean = x.mean(0, keepdim=True)
+        shift = (_outputs(layer, mean) - twin(mean)).transpose(0, 1).flatten(1).mean(1)
+        twin.bias = nn.Parameter(twin.bias + shift, twin.bias.requires_grad)
 
-    def __init__(self, weight: Tensor, positions: int, samples: Tensor | None) -> None:
-        self.weight = weight.detach().cpu().double().reshape(len(weight), -1, positions)
-        self.root = None  # of the inputs' second moments
-        if samples is not None and samples.any():
-            moments = samples.double().T @ samples.double()
-            moments.diagonal().add_(UNSEEN_ENERGY * moments.diagonal().mean())
-            self.root = torch.linalg.cholesky(moments)
 
-    def _weighted(self, rows: Tensor) -> Tensor:
-        return rows if self.root is None else rows @ self.root
+def _solve(twin: Predicted, weight: Tensor, rows: Tensor | None) -> float:
+    """Sets V by least squares, and returns the share of the outputs' spread that it retains."""
+    root, solutions, retained, whole = metric_root(rows), [], 0.0, 0.0
+    for u, units in zip(twin.u.cpu().double(), weight.cpu().double().tensor_split(twin.columns), strict=True):
+        atoms, targets = (each if root is None else each @ root for each in (u.T, units.reshape(-1, twin.positions)))
+        solutions.append(targets @ atoms.T @ torch.linalg.pinv(atoms @ atoms.T, rtol=1e-10, hermitian=True))
+        retained += float((solutions[-1] @ atoms).square().sum())
+        whole += float(targets.square().sum())
+    twin.v.copy_(torch.cat(solutions).view_as(twin.v))
+    return (retained / (whole or 1)) ** 0.5
 
-    def _by_column(self, columns: int) -> list[Tensor]:
-        return [units.flatten(0, 1) for units in self.weight.tensor_split(columns)]
 
-    def best_dictionary(self, columns: int, atoms: int) -> Tensor:
-        """Orthonormal atoms that span each column's best approximation of that rank."""
-        bases = []
-        for rows in self._by_column(columns):
-            leading = torch.linalg.svd(self._weighted(rows), full_matrices=False).U[:, :atoms]
-            spanning = torch.nn.functional.pad(rows.T @ leading, (0, atoms - leading.shape[1]))
-            bases.append(torch.linalg.qr(spanning).Q)
-        return torch.stack(bases)
+def _outputs(layer: nn.Module, x: Tensor) -> Tensor:
+    return type(layer).forward(layer, x)  # not through the calibration, which has taken over the layer's own
 
-    @torch.no_grad()
-    def solve(self, layer: Predicted) -> float:
-        """Set the layer's V, and return the error that is left, relative to the weight."""
-        solutions, squared_error = [], 0.0
-        for u, rows in zip(layer.u.cpu().double(), self._by_column(layer.columns), strict=True):
-            atoms, targets = self._weighted(u.T), self._weighted(rows)
-            solutions.append(targets @ torch.linalg.pinv(atoms, rtol=1e-5))
-            squared_error += float((solutions[-1] @ atoms - targets).square().sum())
-        layer.v.copy_(torch.cat(solutions).view_as(layer.v))
-        return squared_error**0.5 / (float(self._weighted(self.weight).norm()) or 1)
+
+@torch.no_grad()
+def fit_error(layer: nn.Module, twin: Twin, x: Tensor | None) -> float:
+    """How far the outputs on `x` moved, over what the weights add to them. Without `x`, how far the weights did."""
+    if x is None:
+        return relative_change(weight_of(layer), twin.formed())
+    bias = _outputs(layer, torch.zeros_like(x[:1]))
+    return relative_change(_outputs(layer, x) - bias, twin(x) - bias)
+
+
+def relative_change(before: Tensor, after: Tensor) -> float:
+    return float((after.float() - before.float()).norm()) / (float(before.float().norm()) or 1)

@@ -1,5 +1,6 @@
-"""Which dictionary each layer gets, and how large it is."""
+"""Which dictionary each layer gets, and how large it is. All this is known without importing torch."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -7,10 +8,57 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from dnn_predict.errors import InputError
-from dnn_predict.method.dictionaries.catalogue import KINDS
 from dnn_predict.options import Count, Fraction, Number, PerLayer, Positive, Section
 
 Width = Annotated[Number, Field(ge=0.01, le=100)]
+
+MAX_POSITIONS = 4096  # a kernel holds the square of this
+SMOOTH_ATOMS = 4  # with fewer, a smooth dictionary can only blur
+
+
+@dataclass(frozen=True)
+class Kind:
+    builder: str | None  # "module:function"; None where there is no dictionary
+    options: tuple[str, ...] = ()  # the `dict.*` keys that it reads
+    needs_grid: bool = False
+    needs_samples: bool = False  # otherwise, and without the whiten and normalise aids, its seed rebuilds it
+    has_columns: bool = True
+    windowed: bool = False  # its columns have places, which the layer above can use
+    needs_network: bool = False  # it is more than one layer's U, so only the experiments that train a network have it
+
+
+KINDS = {
+    "dense": Kind(None, has_columns=False),
+    "low_rank": Kind("drawn:gaussian", has_columns=False),
+    "rand_con": Kind("drawn:connections"),
+    "rand_fix_u": Kind("drawn:gaussian"),
+    "se": Kind("ridge:squared_exponential", ("ridge", "length_scale"), needs_grid=True),
+    "emp": Kind("ridge:empirical", ("ridge",), needs_samples=True),
+    "emp2": Kind("ridge:empirical_squared", ("ridge",), needs_samples=True),
+    "ae": Kind("drawn:autoencoder_features", ("ae_units", "ae_epochs"), needs_samples=True),
+    "se_pivoted": Kind("ridge:pivoted_se", ("ridge", "length_scale"), needs_grid=True, needs_samples=True),
+    "emp_pivoted": Kind("ridge:pivoted_empirical", ("ridge",), needs_samples=True),
+    "se_learned": Kind("ridge:unsmoothed_se", ("ridge", "length_scale"), needs_grid=True, needs_network=True),
+    "pca": Kind("bases:principal_components", needs_samples=True, has_columns=False),
+    "dct": Kind("bases:cosines", needs_grid=True, has_columns=False),
+    "downsample": Kind("bases:downsampling", needs_grid=True, has_columns=False),
+    "local": Kind(
+        "local:windowed_components", ("window", "spread"), needs_grid=True, needs_samples=True, windowed=True
+    ),
+    "local_dct": Kind("local:windowed_cosines", ("window", "spread"), needs_grid=True, windowed=True),
+    "neighbours": Kind("local:neighbours", ("reach",), windowed=True, needs_network=True),
+    "svd": Kind("bases:leading_directions", needs_samples=True),
+    "narrow": Kind(None, has_columns=False, needs_network=True),
+    "hashed": Kind(None, has_columns=False, needs_network=True),
+}
+
+
+def kind_of(name: str) -> Kind:
+    """One of ours, or the dotted name of a user's function."""
+    if name not in KINDS:
+        return Kind(name, needs_samples=True)
+    kind = KINDS[name]
+    return dataclasses.replace(kind, builder=kind.builder and f"dnn_predict.method.dictionaries.{kind.builder}")
 
 
 class Dictionary(Section):
@@ -30,19 +78,19 @@ class Dictionary(Section):
     @classmethod
     def _known(cls, value: Any) -> Any:
         for kind in value if isinstance(value, list) else [value]:
-            if kind is not None and kind not in KINDS:
-                raise ValueError(f"choose from {', '.join(KINDS)}")
+            if kind is not None and kind not in KINDS and "." not in kind:
+                raise ValueError(f"choose from {', '.join(KINDS)}; or name your own, as my_dicts.hadamard")
         return value
 
     @property
     def kinds(self) -> set[str]:
         named = set(self.kind) if isinstance(self.kind, list) else {self.kind}
         named |= {self.output} if self.output else set()
-        stands_in = self.off_grid and any(KINDS[kind].needs_grid for kind in named)
+        stands_in = self.off_grid and any(kind_of(kind).needs_grid for kind in named)
         return named | {self.off_grid} if self.off_grid and stands_in else named
 
     def identity(self) -> dict[str, Any]:
-        read = {"name", "kind", "off_grid", "output"}.union(*(KINDS[kind].options for kind in self.kinds))
+        read = {"name", "kind", "off_grid", "output"}.union(*(kind_of(kind).options for kind in self.kinds))
         return {key: value for key, value in super().identity().items() if key in read}
 
 
@@ -87,29 +135,39 @@ def plan_layer(
     frac: float,
     columns: int,
     dictionary: Dictionary,
-    *,
-    in_network: bool = False,
+    blocks: int = 1,
 ) -> LayerPlan:
-    """Size a layer whose units each see `inputs`: `(features,)` or `(channels, height, width)`."""
-    fan_in = math.prod(inputs)
+    """Size a layer whose units each see `blocks` of `inputs`: `(features,)` or `(channels, height, width)`."""
+    fan_in = blocks * math.prod(inputs)
     grid = (inputs[1], inputs[2]) if len(inputs) == 3 else None
-    if KINDS[kind].needs_grid and grid is None:
-        if dictionary.off_grid is None or KINDS[dictionary.off_grid].needs_grid:
+    if kind_of(kind).needs_grid and grid is None:
+        if dictionary.off_grid is None or kind_of(dictionary.off_grid).needs_grid:
             suited = ", ".join(name for name, other in KINDS.items() if not other.needs_grid)
             raise InputError(f"dictionary '{kind}' needs inputs on a grid, and {label} has none; there, use {suited}")
         kind = dictionary.off_grid
-    if KINDS[kind].needs_network and not in_network:
-        raise InputError(f"dictionary '{kind}' is only for the MLP and convnet experiments, not for {label}")
     if kind == "dense":
         return LayerPlan(kind, units, 1, fan_in, None, fan_in, 1)
     if kind == "low_rank":
         rank = max(1, round(frac * fan_in * units / (fan_in + units)))
         return LayerPlan(kind, units, 1, fan_in, None, rank, 1)
-    columns = columns if KINDS[kind].has_columns else 1
+    columns = columns if kind_of(kind).has_columns else 1
     if columns > units:
         raise InputError(f"columns={columns} is more than the {units} units of {label}")
-    positions = math.prod(grid) if grid else fan_in
+    positions = math.prod(grid or inputs)
     atoms = max(1, round(frac * positions))
     if kind == "ae" and atoms > dictionary.ae_units:
         raise InputError(f"{label} needs {atoms} atoms, more than dict.ae_units={dictionary.ae_units}")
     return LayerPlan(kind, units, fan_in // positions, positions, grid, atoms, columns)
+
+
+def covered(label: str, shape: tuple[int, ...], grid: tuple[int, ...], frac: float) -> tuple[tuple[int, ...], int]:
+    """The `inputs` and `blocks` that suit a user's layer. `shape` is a unit's weights', and `grid` their inputs'."""
+    if math.prod(shape[1:]) > 1:
+        return shape, 1
+    if grid and SMOOTH_ATOMS / frac <= math.prod(grid[1:]) <= MAX_POSITIONS:
+        return grid, 1
+    sizes = range(min(shape[0], MAX_POSITIONS), math.isqrt(MAX_POSITIONS), -1)
+    block = next((size for size in sizes if shape[0] % size == 0), shape[0])
+    if block > MAX_POSITIONS:
+        raise InputError(f"{label} has {block} inputs, which split into no equal blocks; exclude it")
+    return (block,), shape[0] // block

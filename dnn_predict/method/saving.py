@@ -1,20 +1,25 @@
-"""`save` and `load`: a model's state, with the dictionaries that can be rebuilt stored as their recipes."""
+"""`save` and `load`: a model's state, with the dictionaries that can be rebuilt stored as their origins."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from dnn_predict.errors import InputError
 from dnn_predict.files import write_atomically
+from dnn_predict.method.adapters import unconvertible
 from dnn_predict.method.archive import Archive, PathLike
 from dnn_predict.method.attention import expose_projections
-from dnn_predict.method.recipes import RECIPE, Recipe
-from dnn_predict.method.selection import unconvertible
-from dnn_predict.method.surgery import Dense, Factored, Model, copy_of, predicted_twin, swap
+from dnn_predict.method.dictionaries.rebuilding import Origin
+from dnn_predict.method.layers.hashed import Hashed
+from dnn_predict.method.layers.predicted import Predicted, Twin
+from dnn_predict.method.replace import Model, copy_of, predicted_twin, swap, tied_twin
 
 SKETCH_TOLERANCE = 1e-5  # of U's norm; far above what another machine's rounding could move
+REPLACED = "replaced_by_load"  # marks a parameter that is no longer its model's
 
 
 def save(model: nn.Module, path: PathLike, *, overwrite: bool = False) -> None:
@@ -32,11 +37,24 @@ def save(model: nn.Module, path: PathLike, *, overwrite: bool = False) -> None:
 def load(model: Model, path: PathLike) -> Model:
     """Fill `model`, converted or not, from a file that `save` wrote, and return it. On an error it is left unchanged.
 
-    Layers that were predicted when saved become so here, with the saved dictionaries.
+    Layers that were predicted when saved become so here, with the saved dictionaries. Parameters of the right shape
+    are filled in place; an optimiser that holds one of the others refuses to step.
     """
     path = Path(path).expanduser()
-    unpack(_unwrapped(model), Archive.read(path), path)
+    held = set(_unwrapped(model).parameters())
+    for parameter in held - set(unpack(_unwrapped(model), Archive.read(path), path).parameters()):
+        setattr(parameter, REPLACED, True)
+        _guard_optimisers()
     return model
+
+
+@functools.cache
+def _guard_optimisers() -> None:
+    def check(optimiser: torch.optim.Optimizer, args: Any, kwargs: Any) -> None:
+        if any(hasattr(parameter, REPLACED) for group in optimiser.param_groups for parameter in group["params"]):
+            raise InputError("this optimiser holds weights that dnn_predict.load has replaced; make it after loading")
+
+    register_optimizer_step_pre_hook(check)
 
 
 def _unwrapped(model: nn.Module) -> nn.Module:
@@ -52,44 +70,37 @@ def _key(layer: str, name: str) -> str:
     return f"{layer}.{name}" if layer else name
 
 
+def stored_bytes(model: nn.Module) -> int:
+    return sum(
+        tensor.nbytes for tensor in {id(t): t for t in pack(model).tensors.values() if torch.is_tensor(t)}.values()
+    )
+
+
 def pack(model: nn.Module) -> Archive:
     tensors = dict(model.state_dict(keep_vars=True))
-    if others := [name for name, value in tensors.items() if not isinstance(value, Tensor)]:
-        raise InputError(f"{others[0]} is not a tensor, and only tensors are saved")
     layers: dict[str, dict[str, Any]] = {}
     first_names: dict[Tensor, str] = {}
     for name, layer in model.named_modules(remove_duplicate=False):
-        if not isinstance(layer, Factored):
+        if not isinstance(layer, Twin):
             continue
-        entry = layers.setdefault(name, {"learn_u": layer.u.requires_grad})
+        key, origin = _key(name, "u"), getattr(layer, "origin", None)
         if (first := first_names.setdefault(layer.v, name)) != name:
-            entry["tied_to"] = first
-            del tensors[_key(name, "u")]
-        elif compact := _as_recipe(layer, _key(name, "u")):
-            entry |= compact.header
-            tensors |= compact.tensors
-            del tensors[_key(name, "u")]
+            layers[name] = {"tied_to": first}
+            tensors.pop(key, None)
+        elif not isinstance(layer, Predicted):
+            layers[name] = {"hashed": layer.v.shape[1]}
+        elif origin and _equal_but_for_rounding(u := origin.build(), layer.u):  # load_state_dict can bring another U
+            layers[name] = {"recipe": origin.describe(), "sketch": _sketch(u).tolist()}
+            del tensors[key]
+            if origin.locations is not None:
+                tensors[f"{key}.0"] = origin.locations.to(torch.int16 if layer.positions < 2**15 else torch.int64)
+        else:
+            layers[name] = {"learn_u": isinstance(layer.u, nn.Parameter)}
     return Archive(tensors, {"layers": layers})
-
-
-def _as_recipe(layer: Factored, key: str) -> Archive | None:
-    """None unless the recipe is smaller than U, and still gives it: `load_state_dict` may have brought another U."""
-    recipe: Recipe | None = getattr(layer, RECIPE, None)
-    if recipe is None:
-        return None
-    draws = {f"{key}.{place}": _narrowed(draw) for place, draw in enumerate(recipe.draws) if isinstance(draw, Tensor)}
-    u = recipe.build()
-    if sum(draw.nbytes for draw in draws.values()) >= layer.u.nbytes or not _equal_but_for_rounding(u, layer.u):
-        return None
-    return Archive(draws, {"recipe": recipe.describe(), "sketch": _sketch(u).tolist()})
 
 
 def _equal_but_for_rounding(rebuilt: Tensor, u: Tensor) -> bool:
     return torch.allclose(rebuilt.to(u), u, rtol=2 * torch.finfo(rebuilt.dtype).eps, atol=1e-12)
-
-
-def _narrowed(draw: Tensor) -> Tensor:
-    return draw.short() if draw.dtype == torch.int64 and torch.equal(draw.short().long(), draw) else draw
 
 
 def _sketch(u: Tensor) -> Tensor:
@@ -100,58 +111,58 @@ def _sketch(u: Tensor) -> Tensor:
 
 
 def unpack(model: Model, archive: Archive, path: Path) -> Model:
-    state, layers = dict(archive.tensors), archive.header["layers"]
-    recipes: dict[str, Recipe] = {}
+    state, layers = dict(archive.tensors), archive.header.get("layers", {})
+    origins: dict[str, Origin] = {}
     for name, entry in layers.items():
-        if "tied_to" in entry:
-            state[_key(name, "u")] = state[_key(entry["tied_to"], "u")]
-        elif "recipe" in entry:
-            u, recipes[name] = _rebuild(entry, state, _key(name, "u"), path)
-            state[_key(name, "u")] = u.to(state[_key(name, "v")].dtype)
+        key = _key(name, "u")
+        if "recipe" in entry:
+            u, origins[name] = _rebuild(entry, state.pop(f"{key}.0", None), key, path)
+            state[key] = u.to(state[_key(name, "v")].dtype)
+        elif "tied_to" in entry and (first := _key(entry["tied_to"], "u")) in state:
+            state[key] = state[first]
     try:
-        with torch.random.fork_rng([]):  # new layers draw a V, only to have it replaced
-            _fill(copy_of(model), state, layers, recipes)  # a rehearsal: load_state_dict can fail halfway
-            return _fill(model, state, layers, recipes)
+        _fill(copy_of(model), state, layers, origins)  # a rehearsal: load_state_dict can fail halfway
+        return _fill(model, state, layers, origins)
     except (RuntimeError, InputError) as error:
         lines = [line.strip() for line in str(error).splitlines()]
         raise InputError(f"{path} does not fit this model: {(lines[1:] or lines)[0][:300]}") from None
 
 
-def _rebuild(entry: dict[str, Any], state: dict[str, Tensor], key: str, path: Path) -> tuple[Tensor, Recipe]:
-    """Takes the recipe's draws out of `state`."""
-
-    def draw(place: int) -> Tensor:
-        stored = state.pop(f"{key}.{place}")
-        return stored.long() if stored.dtype == torch.int16 else stored
-
+def _rebuild(entry: dict[str, Any], locations: Tensor | None, key: str, path: Path) -> tuple[Tensor, Origin]:
     changed = InputError(f"{path}: this release cannot rebuild the dictionary {key}; use the one that saved it")
     try:
-        recipe = Recipe.described(entry["recipe"], draw)
-        u = recipe.build()
-    except (LookupError, TypeError, ValueError, RuntimeError, StopIteration) as error:
+        origin = Origin.described(entry["recipe"], locations)
+        u = origin.build()
+    except (LookupError, TypeError, ValueError, RuntimeError) as error:
         raise changed from error
     saved = torch.tensor(entry["sketch"], dtype=torch.float64)
     if not (_sketch(u) - saved).abs().max() <= SKETCH_TOLERANCE * saved[0]:
         raise changed
-    return u, recipe
+    return u, origin
 
 
-def _fill(model: Model, state: dict[str, Tensor], layers: dict[str, Any], recipes: dict[str, Recipe]) -> Model:
-    expose_projections(model)
+def _fill(model: Model, state: dict[str, Tensor], layers: dict[str, Any], origins: dict[str, Origin]) -> Model:
+    expose_projections(model, layers)
     modules = dict(model.named_modules(remove_duplicate=False))
-    twins: dict[nn.Module, Factored] = {}
+    twins: dict[nn.Module, Any] = {}
     for name, entry in layers.items():
-        layer, u = modules.get(name), state[_key(name, "u")]
-        if not (isinstance(layer, Factored) or (isinstance(layer, Dense) and not unconvertible(layer))):
+        if (layer := modules.get(name)) is None or (not isinstance(layer, Twin) and unconvertible(layer)):
             raise InputError(f"it has no plain Linear or Conv2d layer named '{name}'")
         if layer in twins:
             continue
-        # A layer that already fits is kept, so that an optimiser which holds its parameters goes on working.
-        fits = isinstance(layer, Factored) and layer.u.shape == u.shape
-        twins[layer] = twin = layer if fits else predicted_twin(layer, u.clone(), learn_u=entry["learn_u"])  # type: ignore[assignment]
-        setattr(twin, RECIPE, recipes.get(name))
+        ordinary = layer.to_ordinary() if isinstance(layer, Twin) else layer
         if "tied_to" in entry:
-            first = twins[modules[entry["tied_to"]]]
-            twin.u, twin.v = first.u, first.v
+            twin = tied_twin(ordinary, twins[modules[entry["tied_to"]]])
+        elif "hashed" in entry:
+            twin = Hashed(ordinary, entry["hashed"])
+        else:
+            twin = predicted_twin(ordinary, state[_key(name, "u")].clone(), entry.get("learn_u", False))
+            twin.origin = origins.get(name)
+        if "tied_to" not in entry:  # so that an optimiser which holds these goes on working
+            fresh = dict(twin.named_parameters())
+            for key, parameter in layer.named_parameters():
+                if key in fresh and fresh[key].shape == parameter.shape:
+                    setattr(twin, key, parameter)
+        twins[layer] = twin
     swap(model, twins).load_state_dict(state)
     return model

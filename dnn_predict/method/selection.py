@@ -4,29 +4,34 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Any
 
 from torch import Tensor, nn
-from torch.nn.modules.linear import NonDynamicallyQuantizableLinear
 
 from dnn_predict.errors import InputError
-from dnn_predict.method.layers.conv import FastConv2d
-from dnn_predict.method.surgery import Dense
+from dnn_predict.method.adapters import adapter_of, unconvertible
 
-# Any other subclass may compute something else, which a predicted layer would silently drop.
-PLAIN_TYPES = (nn.Linear, NonDynamicallyQuantizableLinear, nn.Conv2d, FastConv2d)
-HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+Patterns = str | Sequence[str]
 
 
 @dataclass
 class Group:
     """The layers that share one weight: they are converted together, or not at all."""
 
-    layers: dict[str, Dense]
+    layers: dict[str, Any]
     obstacle: str | None
 
     @property
-    def first(self) -> Dense:
+    def first(self) -> Any:
         return next(iter(self.layers.values()))
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.layers))
+
+    @property
+    def label(self) -> str:
+        return f"layer '{self.name}'"
 
 
 def matches(names: Iterable[str], pattern: str) -> bool:
@@ -41,13 +46,14 @@ def require_matches(argument: str, patterns: Iterable[str], names: Sequence[str]
             raise InputError(f"{argument}: {pattern!r} matches no Linear or Conv2d layer; the layers are {listed}")
 
 
-def find_groups(model: nn.Module, include: Sequence[str] | None, exclude: Sequence[str]) -> list[Group]:
+def find_groups(model: nn.Module, include: Patterns | None = None, exclude: Patterns = ()) -> list[Group]:
+    include, exclude = ([each] if isinstance(each, str) else each for each in (include, exclude))  # type: ignore[assignment]
     owners: dict[Tensor, list[str]] = defaultdict(list)
     for name, parameter in model.named_parameters(remove_duplicate=False):
         owners[parameter].append(name)
-    sharing: dict[object, dict[str, Dense]] = defaultdict(dict)
+    sharing: dict[object, dict[str, Any]] = defaultdict(dict)
     for name, module in model.named_modules(remove_duplicate=False):
-        if isinstance(module, Dense):
+        if adapter_of(module):
             sharing[module.weight if isinstance(module.weight, nn.Parameter) else module][name] = module
     names = [name for layers in sharing.values() for name in layers]
     if not names:
@@ -55,7 +61,7 @@ def find_groups(model: nn.Module, include: Sequence[str] | None, exclude: Sequen
     require_matches("include", include or (), names)
     require_matches("exclude", exclude, names)
 
-    def obstacle(layers: dict[str, Dense]) -> str | None:
+    def obstacle(layers: dict[str, Any]) -> str | None:
         if any(matches(layers, pattern) for pattern in exclude):
             return "excluded"
         if include is not None and not any(matches(layers, pattern) for pattern in include):
@@ -68,19 +74,3 @@ def find_groups(model: nn.Module, include: Sequence[str] | None, exclude: Sequen
         return None
 
     return [Group(layers, obstacle(layers)) for layers in sharing.values()]
-
-
-def unconvertible(layer: nn.Module) -> str | None:
-    """Why a predicted layer could not stand in for this one."""
-    if type(layer) not in PLAIN_TYPES:
-        return f"{type(layer).__name__} is not a plain Linear or Conv2d"
-    assert isinstance(layer, Dense)
-    if any(getattr(layer, hooks) for hooks in HOOKS) or "forward" in vars(layer):
-        return "it has hooks"
-    if layer.state_dict().keys() - {"weight", "bias"}:
-        return "it holds more than a weight and a bias"
-    if isinstance(layer, nn.Conv2d) and layer.padding_mode != "zeros":
-        return f"padding_mode is {layer.padding_mode}"
-    if not (layer.weight.is_floating_point() and layer.weight.numel()):
-        return "its weight is empty or not real"
-    return None

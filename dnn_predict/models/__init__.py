@@ -1,1 +1,1 @@
-"""Whole networks, assembled from layers."""
+"""Plain modules that know nothing of prediction."""

@@ -15,7 +15,7 @@ from dnn_predict.errors import InputError
 from dnn_predict.paper.claims.claim import Claim
 from dnn_predict.paths import CONF, options_of
 from dnn_predict.runner.config import brief_errors, expand, is_hydra, key_of, parse_override, resolve
-from dnn_predict.runner.settings.run import PLACEMENT, Run
+from dnn_predict.runner.settings import PLACEMENT, Run
 
 
 class PanelFile(BaseModel):

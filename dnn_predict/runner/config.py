@@ -21,8 +21,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from dnn_predict.errors import InputError
 from dnn_predict.paths import CONF, options_of
-from dnn_predict.runner.settings.experiments import parse
-from dnn_predict.runner.settings.run import Run
+from dnn_predict.runner.experiments import parse
+from dnn_predict.runner.settings import Run
 
 GROUPS = ("experiment", "data", "model", "train", "dict")
 TEXT_KEYS = ("results_dir", "data_dir", "data.path", "data.title")

@@ -3,9 +3,9 @@
 import contextlib
 import logging
 import math
-import pkgutil
 import shutil
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -15,15 +15,14 @@ from filelock import FileLock
 from dnn_predict.errors import DivergedError, DnnpError
 from dnn_predict.files import write_atomically
 from dnn_predict.memory import available_bytes
-from dnn_predict.runner.job import Job
+from dnn_predict.runner.job import WEIGHTS_CRC, Job
 from dnn_predict.runner.provenance import commit, provenance
 from dnn_predict.runner.resources import require_memory
 from dnn_predict.runner.run_pictures import draw_run
 from dnn_predict.store.arrays import write_arrays
 from dnn_predict.store.records import FORMAT, LOG, WEIGHTS, Record
-from dnn_predict.training.checkpoints import Checkpoints, serialise
+from dnn_predict.training.checkpoints import Checkpoints
 from dnn_predict.training.context import Context, choose_device, choose_dtype
-from dnn_predict.training.outcome import Outcome
 from dnn_predict.training.subsample import predict_from_subsample
 
 log = logging.getLogger(__name__)
@@ -44,6 +43,8 @@ def execute(job: Job, progress: Callable[[str, int, int], None], *, wait: bool =
     with FileLock(job.folder / ".lock", blocking=wait, poll_interval=0.5):
         if not settings.force and (record := job.finished()):
             return record
+        if settings.force:
+            shutil.rmtree(job.folder / "checkpoints", ignore_errors=True)
         checkpoints = Checkpoints(job.folder / "checkpoints")
         context = Context(settings.seed, device, choose_dtype(settings.train.precision, device), checkpoints, progress)
         with _logged(job.folder / LOG):
@@ -59,14 +60,19 @@ def _train_and_record(job: Job, context: Context) -> Record:
     data = settings.data.load(settings.data_dir)
     commit()  # as it is now, not as it may be when the run ends
     log.info("starting %s on %s", job.run_id, context.device)
+    log.info(data.describe(*settings.parts[:3]))
     started, cpu_started = time.perf_counter(), time.process_time()
-    outcome: Outcome = pkgutil.resolve_name(settings.entry)(settings, data, context)
+    outcome = settings.perform(data, context)
     if not all(value is None or math.isfinite(value) for value in outcome.metrics.values()):
         raise DivergedError(f"the run's metrics are not finite: {outcome.metrics}")
     train_seconds = sum(entry.get("seconds", 0) for stage in outcome.history.values() for entry in stage)
-    write_atomically(job.folder / WEIGHTS, outcome.pack() if outcome.pack else serialise(outcome.weights))
+    outcome.model.header["class_names"] = data.class_names
+    write_atomically(job.folder / WEIGHTS, weights := outcome.model.serialise())
     if "filters" in outcome.arrays:
-        draw_run(job.folder, outcome.history, outcome.arrays)
+        try:
+            draw_run(job.folder, outcome.history, outcome.arrays)
+        except Exception as error:  # no picture is worth a trained model
+            log.warning("the pictures in %s could not be drawn: %s", job.folder, error)
         if settings.dictionary.kinds == {"dense"}:
             outcome.arrays |= predict_from_subsample(outcome.arrays["filters"])
     write_arrays(job.folder, outcome.arrays)
@@ -77,14 +83,15 @@ def _train_and_record(job: Job, context: Context) -> Record:
         config=settings.identity(),
         data_title=data.title,
         data_fingerprint=data.fingerprint,
-        metrics=outcome.metrics | {"model_bytes": (job.folder / WEIGHTS).stat().st_size},
+        class_names=list(data.class_names),
+        metrics=outcome.metrics | {"model_bytes": len(weights)},
         timings={
             "train_seconds": train_seconds,
             "seconds": max(train_seconds, time.perf_counter() - started),
             "cpu_seconds": time.process_time() - cpu_started,
         },
         work=job.cost.work,
-        provenance=provenance(settings, context),
+        provenance=provenance(settings, context) | {WEIGHTS_CRC: zlib.crc32(weights)},
         history=outcome.history,
     )
     record.write(job.folder)

@@ -1,14 +1,21 @@
 """A run that has been checked and given its place in the store, but not yet started."""
 
+import logging
 import tempfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from dnn_predict.errors import InputError
-from dnn_predict.runner.settings.run import Cost, Run
+from dnn_predict.runner.settings import Run
 from dnn_predict.store.identity import run_id
-from dnn_predict.store.records import Record, read_record
+from dnn_predict.store.records import WEIGHTS, Record, read_record
+from dnn_predict.training.blueprint import Cost
+
+log = logging.getLogger(__name__)
+
+WEIGHTS_CRC = "weights_crc32"  # in a record's provenance
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,15 @@ class Job:
         return self.settings.results_dir / "runs" / self.run_id
 
     def finished(self) -> Record | None:
-        return read_record(self.folder)
+        """The run's record, unless its weights are damaged. They may have been deleted, to save room."""
+        record, path = read_record(self.folder), self.folder / WEIGHTS
+        if record and path.is_file():
+            weights = path.read_bytes()
+            size, crc = record.metrics.get("model_bytes"), record.provenance.get(WEIGHTS_CRC)
+            if size not in (None, len(weights)) or crc not in (None, zlib.crc32(weights)):
+                log.warning("%s is damaged, so that run has not finished", path)
+                return None
+        return record
 
 
 def require_writable(folder: Path) -> None:

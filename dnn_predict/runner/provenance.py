@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from dnn_predict.paths import IS_CHECKOUT, PACKAGE
-from dnn_predict.runner.settings.run import Run
+from dnn_predict.runner.settings import Run
 from dnn_predict.training.context import Context
 
 

@@ -7,7 +7,7 @@ import joblib
 from dnn_predict.errors import InputError
 from dnn_predict.memory import available_bytes
 from dnn_predict.runner.job import Job
-from dnn_predict.runner.settings.run import Run
+from dnn_predict.runner.settings import Run
 
 PROCESS_BYTES = 0.6e9  # Python with torch imported
 

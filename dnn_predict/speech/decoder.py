@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from dnn_predict.options import NonNegative, Number, Section
 from dnn_predict.speech.phones import PHONES, STATES, STATES_PER_PHONE, Indices, phones_of_path
 from dnn_predict.speech.utterances import Utterance
 
@@ -21,6 +22,14 @@ class Hmm:
     start: Scores
     moves: Scores
     end: Scores
+
+
+class Decoding(Section):
+    """Weights of the terms in a path's log score, relative to the network's log probabilities."""
+
+    prior_weight: NonNegative = 0  # 1 divides by the states' priors, turning posteriors into scaled likelihoods
+    bigram_weight: NonNegative = 1.0
+    phone_penalty: Number = 0  # subtracted for each phone: trades insertions for deletions
 
 
 class Decoder:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from dnn_predict.runner.settings.run import Run
+from dnn_predict.runner.settings import Run
 
 
 def digest(value: Any) -> str:

@@ -1,78 +1,70 @@
-"""An MLP or a convnet on labelled images or vectors."""
+"""A network that tells the classes of images or vectors."""
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dnn_predict.data.dataset import Labelled
 from dnn_predict.method.layers.counts import count_parameters
-from dnn_predict.method.stack import pack_network
-from dnn_predict.models.network import Network
-from dnn_predict.runner.settings.network import NetworkRun
-from dnn_predict.training.autoencoder import Autoencoder
+from dnn_predict.training.autoencoder import reconstruct
+from dnn_predict.training.blueprint import Blueprint
 from dnn_predict.training.context import Context
-from dnn_predict.training.layerwise import grow_network
+from dnn_predict.training.layerwise import Growth
 from dnn_predict.training.loop import fit
 from dnn_predict.training.outcome import Outcome
-from dnn_predict.training.supervised import Examples, Supervised, error_rate, predict
+from dnn_predict.training.packing import pack_network
+from dnn_predict.training.recipe import Parts, Recipe
+from dnn_predict.training.supervised import Examples, Supervised, error_rate, inference_batch
 
 FILTERS_KEPT = 48
 RECONSTRUCTIONS_KEPT = 12
 
 
-def run(settings: NetworkRun, data: Labelled, context: Context) -> Outcome:
+def classify(data: Labelled, parts: Parts, blueprint: Blueprint, recipe: Recipe, context: Context) -> Outcome:
     def on_device(x: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(x).to(context.device)
-        return (
-            tensor.contiguous(memory_format=torch.channels_last) if x.ndim == 4 and settings.model.filters else tensor
-        )
+        fast = x.ndim == 4 and blueprint.convolves and not blueprint.make_module  # a user's code may `view` its maps
+        return torch.from_numpy(x).to(context.device, memory_format=torch.channels_last if fast else None)
 
     def examples(rows: np.ndarray) -> Examples:
         return Examples(on_device(data.x_train[rows]), on_device(data.y_train[rows]))
 
-    final = settings.split == "final"
-    usable, held_out = data.split(settings.data.validation, None, final)
-    train, validation = examples(usable[: settings.data.limit]), None if final else examples(held_out)
+    usable, held_out = data.split(parts.validation, None, parts.final)
+    train, validation = examples(usable[: parts.limit]), None if parts.final else examples(held_out)
     unlabelled = train.x
-    if settings.train.pretrain.unlabelled:
+    if recipe.pretrain.unlabelled:
         extra = [] if data.unlabelled is None else [data.unlabelled]
         unlabelled = on_device(np.concatenate([data.x_train[usable], *extra]))
 
-    network, autoencoders, history = grow_network(settings, unlabelled, data.classes, context)
-    arrays = {}
-    if data.x_train.ndim == 4 and autoencoders and len(autoencoders) == len(network) - 1:
-        shown = data.x_train[(usable if final else held_out)[:RECONSTRUCTIONS_KEPT]]
+    growth, arrays = Growth(blueprint, recipe, unlabelled, context), {}
+    network, autoencoders = growth.network, growth.autoencoders
+    if data.x_train.ndim == 4 and autoencoders and len(autoencoders) == len(blueprint.layers) - 1:
+        shown = data.x_train[(usable if parts.final else held_out)[:RECONSTRUCTIONS_KEPT]]
         arrays["reconstructions"] = reconstruct(autoencoders, on_device(shown)).cpu().numpy()
-    task = Supervised(network, train, validation, settings.train, context)
-    history["train"] = fit("train", task, settings.train, context)
+    task = Supervised(network, train, validation, recipe, inference_batch(blueprint), context)
+    history = growth.history | {"train": fit("train", task, recipe, context)}
 
-    metrics = {"val_error": task.validate().get("val_error"), "test_error": None, **count_parameters(network)}
-    if settings.split != "tune":
-        scores = predict(network, on_device(data.x_test), context)
+    metrics = {"val_error": task.validate().get("val_error"), "test_error": None, **counts(network, blueprint)}
+    if parts.tested:
+        scores = task.scores(on_device(data.x_test))
         metrics["test_error"] = error_rate(scores, on_device(data.y_test))
         arrays |= {"test_probabilities": scores.softmax(1).half().cpu().numpy(), "test_labels": data.y_test}
-    if data.x_train.ndim == 4:
-        arrays["filters"] = first_filters(network).cpu().numpy()
-    return Outcome(metrics, history, network.state_dict(), arrays, lambda: pack_network(network, settings, context))
+    first = next(iter(blueprint.layers))
+    if len(shape := first.grid or first.shape) == 3:
+        weight = network.get_submodule(first.name).weight
+        arrays["filters"] = some_filters(weight.detach()).reshape(-1, *shape).cpu().numpy()
+    return Outcome(metrics, history, pack_network(network, blueprint.stack, blueprint.inputs), arrays)
 
 
-def first_filters(network: Network) -> Tensor:
-    """Units from across the first layer, so that every column is seen."""
-    first = network.blocks[0]
-    weight = first.layer.weight.detach()[:: max(1, first.plan.layer.units // FILTERS_KEPT)][:FILTERS_KEPT]
-    return weight if first.plan.convolution else weight.unflatten(1, first.plan.inputs)
+def some_filters(weight: Tensor) -> Tensor:
+    """Units from across the layer, so that every column is seen."""
+    return weight[:: max(1, len(weight) // FILTERS_KEPT)][:FILTERS_KEPT]
 
 
-@torch.no_grad()
-def reconstruct(autoencoders: list[Autoencoder], images: Tensor) -> Tensor:
-    """The images, and what comes back down the stack from each depth: `(1 + depth, *images.shape)`."""
-    views, code = [images.float()], images
-    for depth, top in enumerate(autoencoders):
-        x = code = top.block(code)
-        for autoencoder in autoencoders[depth::-1]:
-            block = autoencoder.block
-            x = autoencoder.decode(x, block.layer.weight)
-            x = x if block.mean is None else x + block.mean.flatten()
-            x = x if block.scale is None else x / block.scale
-        views.append(x.view(images.shape))
-    return torch.stack(views)
+def counts(network: nn.Module, blueprint: Blueprint) -> dict[str, float]:
+    """A thinned network stands in for the full one."""
+    found = count_parameters(network)
+    if full := blueprint.thinned_from:
+        weights = sum(slot.weights for slot in full)
+        found["dense_params"] = weights + sum(slot.units for slot in full)
+        found["proportion_learned"] = sum(slot.weights for slot in blueprint.layers) / weights
+    return found

@@ -1,96 +1,144 @@
-"""Grows a network from the input upwards, since a dictionary may need the trained layers below it."""
+"""Builds a blueprint's plain network, and converts it from the input upwards, pre-training each layer on the way."""
 
 import functools
 import math
+from collections.abc import Callable
+from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
-from dnn_predict.method.dictionaries.build import build_dictionary
-from dnn_predict.method.dictionaries.catalogue import KINDS
-from dnn_predict.method.dictionaries.ridge import length_scale
+from dnn_predict.method.adapters import input_rows, weight_of
+from dnn_predict.method.attention import expose_projections
+from dnn_predict.method.calibration import Seen
 from dnn_predict.method.dictionaries.space import WeightSpace
-from dnn_predict.method.plans import plan_layer
-from dnn_predict.models.block import Block
-from dnn_predict.models.network import Network
-from dnn_predict.runner.settings.network import BlockPlan, NetworkRun
+from dnn_predict.method.fitting import start_from
+from dnn_predict.method.layers.conv import FastConv2d
+from dnn_predict.method.layers.predicted import Twin
+from dnn_predict.method.plans import kind_of
+from dnn_predict.method.replace import predict_layers
+from dnn_predict.method.selection import Group, find_groups
+from dnn_predict.models import stack
+from dnn_predict.models.architecture import UNITS
 from dnn_predict.training.autoencoder import Autoencoder, pretrain
+from dnn_predict.training.blueprint import MODULE, Blueprint
 from dnn_predict.training.context import Context
+from dnn_predict.training.recipe import Recipe
+from dnn_predict.training.regularisers import add_noise
 from dnn_predict.training.stopping import History
-from dnn_predict.training.supervised import Inputs, apply_in_batches
+from dnn_predict.training.supervised import Inputs, apply_in_batches, inference_batch
 
 # Means and covariances come from a sample of the training set. An image gives many patches, so fewer will do.
 SAMPLE_ROWS = 10_000
 SAMPLE_IMAGES = 500
+SAMPLE_NUMBERS = 2**21  # for a user's module, whose feature maps may be large
+FEWEST_ACTIVE_UNITS = 3
 
 
-def grow_network(
-    settings: NetworkRun, inputs: Inputs, classes: int, context: Context
-) -> tuple[Network, list[Autoencoder], dict[str, History]]:
-    """The network ready for fine-tuning, the autoencoders that pre-trained it, and their histories."""
-    recipe, network = settings.train, Network().eval()
-    autoencoders, histories = [], {}
-    plans = settings.plan(tuple(inputs.shape[1:]), classes)
-    rows = torch.randperm(len(inputs), generator=context.generator("sample"))
-    sample = inputs[rows[: SAMPLE_IMAGES if settings.model.filters else SAMPLE_ROWS].to(context.device)]
-    for depth, plan in enumerate(plans, 1):
-        hidden = depth < len(plans)
-        block = _block(settings, plan, depth, hidden, sample, context)
-        if hidden and recipe.pretrain.epochs and plan.layer.kind != "low_rank":
-            stage = f"pre-train {depth}"
-            autoencoder, histories[stage] = pretrain(stage, block, inputs, network, recipe, context)
-            autoencoders.append(autoencoder)
-        network.append(block.eval())
-        if hidden:
-            sample = apply_in_batches(block, sample, network.inference_batch, context)
-    return network, autoencoders, histories
+class Growth:
+    """Once made, it holds the network ready for fine-tuning, and the autoencoders that pre-trained it."""
 
+    def __init__(self, blueprint: Blueprint, recipe: Recipe, inputs: Inputs, context: Context) -> None:
+        self.blueprint, self.recipe, self.inputs, self.context = blueprint, recipe, inputs, context
+        self.plans = {slot.name: plan for slot, plan in blueprint.layers.items()}
+        self.depths = {name: depth for depth, name in enumerate(self.plans, 1)}
+        self.autoencoders: list[Autoencoder] = []
+        self.history: dict[str, History] = {}
+        torch.manual_seed(context.seed_for("model"))
+        types: dict[str, Any] = stack.TYPES | {MODULE: blueprint.make_module}
+        self.network: Any = stack.build(blueprint.stack, types).to(context.device).eval()
+        expose_projections(self.network, self.plans)
+        groups = [group for group in find_groups(self.network) if group.name in self.plans and not group.obstacle]
 
-def _block(settings: NetworkRun, plan: BlockPlan, depth: int, hidden: bool, sample: Tensor, context: Context) -> Block:
-    recipe, first = settings.train, depth == 1
-    scale = torch.tensor(1 / 255 if sample.dtype == torch.uint8 else 1.0) if first else None
-    sample, mean = sample.float().cpu(), None
-    if recipe.aids.centre:
-        mean = sample.mean((0, 2, 3), keepdim=True)[0] if plan.convolution else sample.mean(0)
-        if first:
+        count = SAMPLE_IMAGES if blueprint.convolves else SAMPLE_ROWS
+        if blueprint.make_module:
+            count = min(count, max(recipe.batch_size, SAMPLE_NUMBERS // math.prod(blueprint.inputs)))
+            for layer in self.network.modules():  # a new model's running statistics say nothing of its activations
+                layer.training = getattr(layer, "num_batches_tracked", None) == 0
+        sample = inputs[torch.randperm(len(inputs), generator=context.generator("sample"))[:count].to(context.device)]
+        self._scale_inputs(sample)
+        predict_layers(self.network, groups, sample, self)
+
+        entries = ["1"] if blueprint.make_module else self.plans
+        for depth, name in enumerate(entries):
+            noise = (recipe.noise.activations, recipe.dropout) if depth else (recipe.noise.inputs, recipe.input_dropout)
+            add_noise(self.network.get_submodule(name), *noise)
+        self.network.eval()
+
+    def _scale_inputs(self, sample: Tensor) -> None:
+        """Our own layers' means wait for their dictionaries: squaring centred inputs would not be the authors' Emp2."""
+        flat = isinstance(self.network[0], nn.Flatten)
+        first = self.network[int(flat)]
+        first.scale.fill_(1 / 255 if sample.dtype == torch.uint8 else 1.0)
+        if self.recipe.aids.centre:
+            sample = (sample.flatten(1) if flat else sample).float().cpu()
+            mean = _mean(sample)
             scale = 1 / (sample - mean).square().mean().sqrt().clamp(min=1e-12)
-            mean = mean * scale
-    u, first_scale = None, 1.0
-    if KINDS[plan.layer.kind].builder:
-        generator = context.generator("dictionary", depth)
-        # The kernels see uncentred inputs: squaring centred ones would not be the authors' Emp2.
-        samples = _input_rows(sample if scale is None else sample * scale, plan, generator)
-        features = functools.partial(_autoencoder_features, settings, f"dictionary {depth}", context)
-        space = WeightSpace(plan.layer, settings.dictionary, recipe.aids, generator, samples, features)
-        u, first_scale = build_dictionary(space), length_scale(space)
-    dropout = recipe.input_dropout if first else recipe.dropout
-    noise = recipe.noise.inputs if first else recipe.noise.activations
-    torch.manual_seed(context.seed_for("weights", depth))
-    unit = settings.model.unit if hidden else None
-    block = Block(plan, u, unit, mean=mean, scale=scale, dropout=dropout, noise=noise, length_scale=first_scale)
-    block.initialise(recipe)
-    return block.to(context.device)
+            first.scale.copy_(scale)
+            self.first_mean = mean * scale
+            if self.blueprint.make_module:
+                first.mean.copy_(self.first_mean)
+
+    def space(self, group: Group, seen: Seen) -> WeightSpace:
+        plan, depth, rows = self.plans[group.name], self.depths[group.name], None
+        generator = self.context.generator("dictionary", depth)
+        if kind_of(plan.kind).builder and seen.x is not None:
+            rows = input_rows(group.first, seen.x, plan.positions, generator)
+        features = functools.partial(self._autoencoder_features, f"dictionary {depth}")
+        options, weight = self.blueprint.dictionary, weight_of(group.first)
+        return WeightSpace(plan, options, self.recipe.aids, generator, rows, weight, train_autoencoder=features)
+
+    def start(self, group: Group, seen: Seen, space: WeightSpace, layer: Any) -> Callable[[Tensor], Tensor] | None:
+        depth = self.depths[group.name]
+        if type(layer) is nn.Conv2d:
+            layer.__class__ = FastConv2d
+        torch.manual_seed(self.context.seed_for("weights", depth))
+        if self.blueprint.make_module:
+            if isinstance(layer, Twin):
+                start_from(group.first, layer, seen.x, space.rows, "keep")
+            return None
+
+        hidden, below = depth < len(self.plans), self.network[: int(group.name)]
+        _initialise(layer.cpu(), self.blueprint.unit if hidden else None, self.recipe)  # the same draws on any device
+        layer.to(self.context.device)
+        mean = torch.zeros(())
+        if self.recipe.aids.centre and seen.x is not None:
+            mean = below[-1].mean.copy_(self.first_mean if depth == 1 else _mean(seen.x.float().cpu()))
+        if hidden and self.recipe.pretrain.epochs and space.plan.kind != "low_rank":
+            self.autoencoders.append(Autoencoder(below, layer, self.network[len(below) + 1], self.recipe.pretrain))
+            stage = f"pre-train {depth}"
+            self.history[stage] = pretrain(stage, self.autoencoders[-1], self.inputs, self.recipe, self.context)
+        batch = inference_batch(self.blueprint)
+        return lambda x: apply_in_batches(lambda rows: layer(rows - mean.to(rows.dtype)), x, batch, self.context)
+
+    def _autoencoder_features(self, stage: str, samples: Tensor) -> Tensor:
+        """The weights of an ordinary sigmoid autoencoder, trained on a layer's inputs."""
+        options = self.blueprint.dictionary
+        schedule = self.recipe.pretrain.model_copy(update={"epochs": options.ae_epochs})
+        layer = nn.Linear(samples.shape[1], options.ae_units)
+        torch.manual_seed(self.context.seed_for(stage))
+        _initialise(layer, "sigmoid", self.recipe)
+        inputs = (samples - samples.mean(0) if self.recipe.aids.centre else samples).to(self.context.device)
+        pretrain(stage, Autoencoder(nn.Sequential(), layer, nn.Sigmoid(), schedule), inputs, self.recipe, self.context)
+        return layer.weight.detach().cpu()
 
 
-def _input_rows(sample: Tensor, plan: BlockPlan, generator: torch.Generator) -> Tensor:
-    """What the layer's units see, as `(rows, positions)`."""
-    if conv := plan.convolution:
-        windows = F.pad(sample, [conv.padding] * 4).unfold(2, conv.size, conv.stride).unfold(3, conv.size, conv.stride)
-        count = max(SAMPLE_IMAGES, math.ceil(SAMPLE_ROWS / plan.layer.channels))
-        image, y, x = (torch.randint(windows.shape[axis], (count,), generator=generator) for axis in (0, 2, 3))
-        sample = windows[image, :, y, x]
-    return sample.reshape(-1, plan.layer.positions)
+def _mean(sample: Tensor) -> Tensor:
+    return sample.mean((0, 2, 3), keepdim=True)[0] if sample.ndim == 4 else sample.mean(0)
 
 
-def _autoencoder_features(settings: NetworkRun, stage: str, context: Context, samples: Tensor) -> Tensor:
-    """The weights of an ordinary sigmoid autoencoder, trained on a layer's inputs."""
-    options, inputs = settings.dictionary, (samples.shape[1],)
-    schedule = settings.train.pretrain.model_copy(update={"epochs": options.ae_epochs})
-    recipe = settings.train.model_copy(update={"pretrain": schedule})
-    plan = BlockPlan(plan_layer(stage, options.ae_units, inputs, "dense", 1, 1, options), inputs)
-    torch.manual_seed(context.seed_for(stage))
-    block = Block(plan, None, "sigmoid", mean=samples.mean(0) if recipe.aids.centre else None)
-    block.initialise(recipe)
-    pretrain(stage, block, samples.to(context.device), lambda x: x, recipe, context)
-    return block.layer.weight.detach().cpu()
+@torch.no_grad()
+def _initialise(layer: Any, unit: str | None, recipe: Recipe) -> None:
+    layer.reset_parameters()  # its draws are all replaced, but a seed's numbers depend on their having been made
+    units, fan_in = len(layer.bias), layer.weight[0].numel()
+    std = recipe.init_gain * (UNITS[unit][1] if unit else 1.0) * fan_in**-0.5
+    if recipe.init_uniform:
+        for weights in sorted(layer.parameters(), key=lambda each: each is not getattr(layer, "u", None)):
+            if weights.ndim > 1:
+                weights.uniform_(-recipe.init_uniform, recipe.init_uniform)
+    elif isinstance(layer, Twin):
+        layer.initialise(std)
+    else:
+        layer.weight.normal_(0, std)
+    lowest = min(0, math.log(FEWEST_ACTIVE_UNITS / units))  # a narrow layer with sparse codes would pass little on
+    layer.bias.fill_(max(recipe.sigmoid_bias, lowest) if unit == "sigmoid" else 0)

@@ -35,20 +35,23 @@ class Task(Protocol):
         """Measurements for the history; early stopping reads `val_error`."""
 
 
+@torch.enable_grad()
 def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
     """Train `task.model` in place, from the stage's checkpoint if there is one."""
     model, stop = task.model, descent.stop
     state = TrainingState(model, descent)
     state.restore(context.checkpoints, stage)
     weights = unit_weights(model)
-    per_epoch = math.ceil(len(task) / descent.batch_size)
+    # Batch normalisation cannot train on one example, so a last batch of one is left out.
+    normalises = any(hasattr(layer, "running_mean") for layer in model.modules())
+    per_epoch = math.ceil((len(task) - normalises) / descent.batch_size)
     steps = descent.epochs * per_epoch
 
     while (epoch := len(state.history)) < state.last_epoch:
         started = time.perf_counter()
         before = nn.utils.parameters_to_vector(model.parameters()).detach() if stop.min_change else None
         torch.manual_seed(context.seed_for(stage, epoch))
-        batches = torch.randperm(len(task)).to(context.device).split(descent.batch_size)
+        batches = torch.randperm(len(task)).to(context.device).split(descent.batch_size)[:per_epoch]
         losses = torch.empty(per_epoch, device=context.device)  # a list of small tensors would fragment the heap
         model.train()
         for step, rows in enumerate(batches, epoch * per_epoch):

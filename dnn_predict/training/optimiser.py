@@ -19,10 +19,8 @@ class Optimiser:
 
     def __init__(self, model: nn.Module, descent: Descent) -> None:
         self.descent = descent
-        self.parameters: list[Tensor] = sorted(model.parameters(), key=lambda parameter: parameter.ndim <= 1)
+        self.parameters: list[Tensor] = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.moments = [self._fresh_moments(parameter) for parameter in self.parameters]
-        weights = sum(parameter.ndim > 1 for parameter in self.parameters)
-        self.decays = [(slice(weights), descent.weight_decay), (slice(weights, None), 0.0)]
 
     def _fresh_moments(self, parameter: Tensor) -> dict[str, Tensor]:
         """Fused kernels walk a parameter and its moments in memory order, so the layouts must agree."""
@@ -34,9 +32,14 @@ class Optimiser:
     @torch.no_grad()
     def step(self, lr: float) -> None:
         """Applies the gradients, and clears them."""
-        for group, decay in self.decays:
-            if parameters := self.parameters[group]:
-                self._update(parameters, self.moments[group], lr=lr, weight_decay=decay, fused=True, maximize=False)
+        for decays in (True, False):  # a user's module may leave some parameters unused
+            places = [
+                i for i, each in enumerate(self.parameters) if each.grad is not None and (each.ndim > 1) == decays
+            ]
+            if places:
+                parameters, moments = [self.parameters[i] for i in places], [self.moments[i] for i in places]
+                decay = self.descent.weight_decay * decays
+                self._update(parameters, moments, lr=lr, weight_decay=decay, fused=True, maximize=False)
         for parameter in self.parameters:
             parameter.grad = None
 

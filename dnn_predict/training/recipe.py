@@ -1,10 +1,25 @@
 """How a network is trained."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from dnn_predict.method.plans import Aids
-from dnn_predict.options import Count, Fraction, NonNegative, Number, Positive, Probability, Section, Whole
-from dnn_predict.runner.settings.run import Training
+from dnn_predict.options import Count, Fraction, NonNegative, Number, Positive, Precision, Probability, Section, Whole
+
+
+class Parts(NamedTuple):
+    """Which examples a run uses."""
+
+    validation: float  # the share that is held out
+    limit: int | None  # on the labelled examples
+    final: bool  # nothing is held out
+    tested: bool  # the test set is scored
+
+
+class Training(Section):
+    """What every recipe has."""
+
+    name: str
+    precision: Precision = "auto"
 
 
 class Stopping(Section):
@@ -55,9 +70,6 @@ class Pretraining(Section):
     corruption: Probability = 0  # denoising: the share of inputs that are blanked
     sparsity: NonNegative = 0  # sparse: the weight of an L1 penalty on the code
     unlabelled: bool = False  # also use the examples that data.limit leaves out, and the data's unlabelled ones
-
-    def identity(self) -> dict[str, Any]:
-        return super().identity() if self.epochs else {}
 
 
 class Descent(Section):

@@ -1,4 +1,4 @@
-"""Phone recognition: an MLP scores each frame's states, and Viterbi turns the scores into phones."""
+"""Phone recognition: a network scores each frame's states, and Viterbi turns the scores into phones."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,22 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from dnn_predict.method.layers.counts import count_parameters
-from dnn_predict.method.stack import pack_network
-from dnn_predict.runner.settings.speech import PhoneRun
-from dnn_predict.speech.decoder import Decoder
-from dnn_predict.speech.features import normaliser
-from dnn_predict.speech.phones import STATES, collapse, phone_error_rate
+from dnn_predict.models.stack import Standardise
+from dnn_predict.speech.decoder import Decoder, Decoding
+from dnn_predict.speech.features import FEATURES, normaliser
+from dnn_predict.speech.phones import collapse, phone_error_rate
 from dnn_predict.speech.timit import Speech
 from dnn_predict.speech.utterances import Utterance, load_features
 from dnn_predict.speech.windows import Windows
+from dnn_predict.training.blueprint import Blueprint
+from dnn_predict.training.classify import counts
 from dnn_predict.training.context import Context
-from dnn_predict.training.layerwise import grow_network
+from dnn_predict.training.layerwise import Growth
 from dnn_predict.training.loop import fit
 from dnn_predict.training.outcome import Outcome
-from dnn_predict.training.supervised import Examples, Supervised, error_rate, predict
+from dnn_predict.training.packing import pack_network
+from dnn_predict.training.recipe import Parts, Recipe
+from dnn_predict.training.supervised import Examples, Supervised, error_rate, inference_batch
 
 ERRORS = ("error", "frame_error", "undecoded_error")
+PROBE = 1024  # the normaliser's slope is read between zero and here
 
 
 @dataclass
@@ -38,25 +41,26 @@ class FrameTask(Supervised):
         return self.score_validation()
 
 
-def run(settings: PhoneRun, data: Speech, context: Context) -> Outcome:
-    usable, validation = data.split(settings.data.validation, None, settings.split == "final")
-    train = usable[: settings.data.limit]
-    test = [] if settings.split == "tune" else data.test
+def recognise(
+    data: Speech, parts: Parts, blueprint: Blueprint, decoding: Decoding, recipe: Recipe, context: Context
+) -> Outcome:
+    usable, validation = data.split(parts.validation, None, parts.final)
+    train, test, window = usable[: parts.limit], data.test if parts.tested else [], blueprint.inputs[0] // FEATURES
     features = load_features(data.train) | (load_features(test) if test else {})
     normalise = normaliser([features[utterance] for utterance in train])
-    decoder = Decoder(train, **settings.decoder.model_dump())
+    decoder = Decoder(train, **decoding.model_dump())
 
     def examples(utterances: list[Utterance]) -> Examples:
         frames = torch.from_numpy(normalise([features[utterance] for utterance in utterances]))
         lengths = torch.tensor([len(utterance.states) for utterance in utterances])
         states = torch.from_numpy(np.concatenate([utterance.states for utterance in utterances]))
-        return Examples(Windows(frames.to(context.device), lengths, settings.context_frames), states.to(context.device))
+        return Examples(Windows(frames.to(context.device), lengths, window // 2), states.to(context.device))
 
     def score(name: str, utterances: list[Utterance]) -> dict[str, float]:
         if not utterances:
             return {}
         frames = examples(utterances)
-        scores = predict(network, frames.x, context).log_softmax(1)
+        scores = task.scores(frames.x).log_softmax(1)
         by_sentence = [rows.numpy() for rows in scores.cpu().split([len(each.states) for each in utterances])]
         references = [utterance.phones for utterance in utterances]
         return {
@@ -66,13 +70,18 @@ def run(settings: PhoneRun, data: Speech, context: Context) -> Outcome:
         }
 
     labelled = examples(train)
-    unlabelled = examples(usable) if settings.train.pretrain.unlabelled else labelled
-    network, _, history = grow_network(settings, unlabelled.x, STATES, context)
-    task = FrameTask(network, labelled, None, settings.train, context, lambda: score("val", validation))
-    history["train"] = fit("train", task, settings.train, context)
-
+    growth = Growth(blueprint, recipe, (examples(usable) if recipe.pretrain.unlabelled else labelled).x, context)
+    network, batch = growth.network, inference_batch(blueprint)
+    task = FrameTask(network, labelled, None, recipe, batch, context, lambda: score("val", validation))
+    history = growth.history | {"train": fit("train", task, recipe, context)}
     unmeasured = dict.fromkeys(f"{name}_{error}" for name in ("val", "test") for error in ERRORS)
-    metrics = {**unmeasured, **task.validate(), **score("test", test), **count_parameters(network)}
+    metrics = {**unmeasured, **task.validate(), **score("test", test), **counts(network, blueprint)}
+
+    # The saved network takes windows of features as they are computed.
+    shift, far = torch.from_numpy(normalise([np.outer([0, PROBE], np.ones(FEATURES)).astype(np.float32)]))
+    shapes = {name: list(blueprint.inputs) for name in ("scale_shape", "mean_shape")}
+    network.insert(0, first := Standardise(**shapes))
+    first.load_state_dict({"scale": (far - shift).repeat(window) / PROBE, "mean": -shift.repeat(window)})
     return Outcome(
-        metrics, history, network.state_dict(), {}, lambda: pack_network(network, settings, context, normalise)
+        metrics, history, pack_network(network, [("Standardise", shapes), *blueprint.stack], blueprint.inputs)
     )

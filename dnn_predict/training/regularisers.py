@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from dnn_predict.training.recipe import Penalty
 
@@ -52,6 +52,21 @@ def perturbed(weights: list[Tensor], std: float) -> Iterator[None]:
         weight.data = values
 
 
+def add_noise(layer: nn.Module, std: float, dropout: float) -> None:
+    """Gaussian noise and then dropout act on the layer's inputs, while it trains."""
+
+    def disturb(layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+        (x,) = inputs
+        if layer.training and std:
+            x = x + std * torch.randn_like(x)
+        if layer.training and dropout:
+            x = x * ((torch.rand(x.shape, device=x.device) >= dropout).to(x.dtype) / (1 - dropout))
+        return x
+
+    if std or dropout:
+        layer.register_forward_pre_hook(disturb)
+
+
 def flip_and_crop(images: Tensor, flip: bool, crop: int) -> Tensor:
     """Mirror each image with probability 1/2, and shift it by up to `crop` pixels, repeating its edge."""
     count, channels, height, width = images.shape
@@ -63,4 +78,5 @@ def flip_and_crop(images: Tensor, flip: bool, crop: int) -> Tensor:
         xs = torch.where(torch.rand(count, 1, device=device) < 0.5, width - 1 - xs, xs)
     pixels = (ys[:, :, None] * width + xs[:, None, :]).view(count, -1, 1).expand(-1, -1, channels)
     moved = images.permute(0, 2, 3, 1).flatten(1, 2).gather(1, pixels)
-    return moved.view(count, height, width, channels).permute(0, 3, 1, 2)
+    moved = moved.view(count, height, width, channels).permute(0, 3, 1, 2)
+    return moved.contiguous() if images.is_contiguous() else moved

@@ -18,10 +18,11 @@ class TrainingState:
         self.best: dict[str, Tensor] = {}
 
     def keep_best(self) -> None:
-        self.best = {name: parameter.detach().clone() for name, parameter in self.model.named_parameters()}
+        self.best = {name: tensor.clone() for name, tensor in self.model.state_dict().items()}
 
     def restore_best(self) -> None:
-        self.model.load_state_dict(self.best, strict=False)
+        if self.best:
+            self.model.load_state_dict(self.best)
 
     def save(self, checkpoints: Checkpoints, stage: str) -> None:
         # U is saved too: rebuilt on another machine, it could differ from the one that V was trained with.
@@ -36,7 +37,7 @@ class TrainingState:
         tensors, (self.history, self.last_epoch, self.cooldown_lr) = saved
         parts: dict[str, dict[str, Tensor]] = {}
         for key, tensor in tensors.items():
-            part, name = key.split("/")
+            part, name = key.split("/", 1)
             parts.setdefault(part, {})[name] = tensor
         self.model.load_state_dict(parts.pop("model"))
         self.best = parts.pop("best", {})

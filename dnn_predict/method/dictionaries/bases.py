@@ -1,23 +1,39 @@
-"""Classical bases: principal components, cosines and coarser pixels. They have one column, as all would be alike."""
+"""Classical bases: principal components, cosines and coarser pixels, in one column; and the weights' own."""
 
 import math
 
 import torch
 from torch import Tensor
 
-from dnn_predict.method.dictionaries.space import WeightSpace
+from dnn_predict.method.dictionaries.space import WeightSpace, metric_root
 
 
 def principal_components(space: WeightSpace) -> Tensor:
-    return leading_eigenvectors(space.covariance, space.plan.atoms)[None]
+    return leading_eigenvectors(space.covariance, space.atoms)[None]
 
 
 def leading_eigenvectors(symmetric: Tensor, count: int) -> Tensor:
     return torch.linalg.eigh(symmetric).eigenvectors[:, -count:].flip(1)
 
 
+def leading_directions(space: WeightSpace) -> Tensor:
+    """Orthonormal atoms that span each column's best approximation of that rank, on the samples if there are any."""
+    assert space.weight is not None
+    root, bases = metric_root(space.rows), []
+    for units in space.weight.detach().cpu().double().tensor_split(space.columns):
+        rows = units.reshape(-1, space.positions)
+        seen = rows if root is None else rows @ root
+        if len(seen) <= space.positions:  # the smaller Gram matrix is several times quicker than an SVD
+            leading = leading_eigenvectors(seen @ seen.T, space.atoms)
+        else:
+            leading = seen @ leading_eigenvectors(seen.T @ seen, space.atoms)
+        spanning = torch.nn.functional.pad(rows.T @ leading, (0, space.atoms - leading.shape[1]))
+        bases.append(torch.linalg.qr(spanning).Q)
+    return torch.stack(bases)
+
+
 def cosines(space: WeightSpace) -> Tensor:
-    return lowest_cosines(space.grid, space.plan.atoms)[None]
+    return lowest_cosines(space.sides, space.atoms)[None]
 
 
 def lowest_cosines(grid: tuple[int, int], count: int) -> Tensor:
@@ -38,7 +54,7 @@ def _cosines(side: int) -> Tensor:
 
 def downsampling(space: WeightSpace) -> Tensor:
     """Averages over near-square cells that tile the grid. Bands may differ by one cell, so that any count fits."""
-    (height, width), atoms = space.grid, space.plan.atoms
+    (height, width), atoms = space.sides, space.atoms
     bands = min(max(round(math.sqrt(atoms * height / width)), math.ceil(atoms / width)), height, atoms)
     cells = [atoms // bands + (band < atoms % bands) for band in range(bands)]
     rows = _overlaps(height, bands).T

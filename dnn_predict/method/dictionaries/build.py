@@ -5,9 +5,10 @@ import pkgutil
 import torch
 from torch import Tensor
 
-from dnn_predict.method.dictionaries.catalogue import KINDS
+from dnn_predict.errors import InputError
 from dnn_predict.method.dictionaries.ridge import spatial_kernel
 from dnn_predict.method.dictionaries.space import WeightSpace
+from dnn_predict.method.plans import kind_of
 
 # Whitening adds this share of the mean variance to every direction, so that dead ones are not blown up.
 WHITENING_FLOOR = 0.01
@@ -15,7 +16,14 @@ WHITENING_FLOOR = 0.01
 
 def build_dictionary(space: WeightSpace) -> Tensor:
     """U as `(columns, positions, atoms)`, in float32 on the CPU. The aids change its basis, never its span."""
-    u = pkgutil.resolve_name(f"dnn_predict.method.dictionaries.{KINDS[space.plan.kind].builder}")(space)
+    shape = (space.columns, space.positions, space.atoms)
+    u = (space.function or pkgutil.resolve_name(str(kind_of(space.plan.kind).builder)))(space)
+    if not isinstance(u, Tensor) or u.shape != shape:
+        found = tuple(u.shape) if isinstance(u, Tensor) else type(u).__name__
+        raise InputError(f"it must return a tensor of (columns, positions, atoms), here {shape}, and not {found}")
+    if u.is_complex() or not u.isfinite().all():
+        raise InputError("its entries must be real and finite")
+    u = u.detach().to("cpu", torch.float64)
     if space.aids.whiten or space.aids.normalise:
         seen = space.covariance
         if space.plan.kind == "se_learned":  # its atoms meet the inputs through the kernel

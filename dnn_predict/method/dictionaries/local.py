@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from dnn_predict.method.dictionaries.bases import leading_eigenvectors, lowest_cosines
-from dnn_predict.method.dictionaries.random import gaussian
+from dnn_predict.method.dictionaries.drawn import gaussian
 from dnn_predict.method.dictionaries.space import WeightSpace
 
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
@@ -26,7 +26,7 @@ def windowed_components(space: WeightSpace) -> Tensor:
     for column, (pixels, window) in zip(u, _windows(space), strict=True):
         pixels, window = pixels.flatten(), window.reshape(-1, 1)
         seen = window * space.covariance[pixels[:, None], pixels] * window.T
-        column[pixels] = window * leading_eigenvectors(seen, space.plan.atoms)
+        column[pixels] = window * leading_eigenvectors(seen, space.atoms)
     return u
 
 
@@ -35,36 +35,35 @@ def windowed_cosines(space: WeightSpace) -> Tensor:
     u = _blank(space)
     for column, (pixels, window) in zip(u, _windows(space), strict=True):
         height, width = pixels.shape
-        q, r = torch.linalg.qr(window.reshape(-1, 1) * lowest_cosines((height, width), space.plan.atoms))
+        q, r = torch.linalg.qr(window.reshape(-1, 1) * lowest_cosines((height, width), space.atoms))
         column[pixels.flatten()] = q * r.diagonal().sign()  # the signs are otherwise the library's choice
     return u
 
 
 def neighbours(space: WeightSpace) -> Tensor:
     """Random mixtures of the units whose own windows lie near the column's."""
-    plan = space.plan
-    widths = torch.tensor([len(run) for run in torch.arange(plan.positions).tensor_split(plan.windows_below)])
-    places = lattice(plan.windows_below).repeat_interleave(widths, 0)
-    squared = (lattice(plan.columns)[:, None] - places).square().sum(2)
+    widths = torch.tensor([len(run) for run in torch.arange(space.positions).tensor_split(space.plan.windows_below)])
+    places = lattice(space.plan.windows_below).repeat_interleave(widths, 0)
+    squared = (lattice(space.columns)[:, None] - places).square().sum(2)
     nearness = torch.exp(-squared / (2 * space.options.reach**2)).clamp(min=FAINTEST)
     u = gaussian(space) * nearness[:, :, None]
     return u / u.norm(dim=1, keepdim=True)
 
 
 def _blank(space: WeightSpace) -> Tensor:
-    return torch.zeros(space.plan.columns, space.plan.positions, space.plan.atoms, dtype=torch.float64)
+    return torch.zeros(space.columns, space.positions, space.atoms, dtype=torch.float64)
 
 
 def _windows(space: WeightSpace) -> list[tuple[Tensor, Tensor]]:
     """For each column, the numbers of the pixels in a box, and the window's height at each."""
-    plan, options, (height, width) = space.plan, space.options, space.grid
+    options, (height, width) = space.options, space.sides
     # The area grows with the atoms, so that one setting resolves the same detail at every fraction.
-    sigma = options.window * math.sqrt(plan.atoms)
+    sigma = options.window * math.sqrt(space.atoms)
     side = math.ceil(2 * RADIUS * sigma)
-    while min(side, height) * min(side, width) < plan.atoms:
+    while min(side, height) * min(side, width) < space.atoms:
         side += 1
     windows = []
-    for down, across in (0.5 + options.spread * (lattice(plan.columns) - 0.5)).tolist():
+    for down, across in (0.5 + options.spread * (lattice(space.columns) - 0.5)).tolist():
         rows, tall = _profile(height, down, side, sigma)
         columns, wide = _profile(width, across, side, sigma)
         windows.append((rows[:, None] * width + columns, tall.outer(wide).clamp(min=FAINTEST)))

@@ -15,14 +15,14 @@ def pivoted_locations(space: WeightSpace) -> Tensor:
     Each input is drawn in proportion to the variance that the ones drawn before it leave unexplained. Always taking
     the largest would give every column the same locations.
     """
-    plan, covariance = space.plan, space.covariance
+    covariance = space.covariance
     nugget = NUGGET * (float(covariance.diagonal().mean()) or 1)
-    kernel = covariance + nugget * torch.eye(plan.positions, dtype=torch.float64)
-    unexplained = kernel.diagonal().repeat(plan.columns, 1)
-    factor = kernel.new_zeros(plan.columns, plan.atoms, plan.positions)
-    taken = torch.zeros(plan.columns, plan.positions, dtype=torch.bool)
-    columns = torch.arange(plan.columns)
-    for step in range(plan.atoms):
+    kernel = covariance + nugget * torch.eye(space.positions, dtype=torch.float64)
+    unexplained = kernel.diagonal().repeat(space.columns, 1)
+    factor = kernel.new_zeros(space.columns, space.atoms, space.positions)
+    taken = torch.zeros(space.columns, space.positions, dtype=torch.bool)
+    columns = torch.arange(space.columns)
+    for step in range(space.atoms):
         pivots = torch.multinomial(unexplained.masked_fill(taken, 0), 1, generator=space.generator)[:, 0]
         taken[columns, pivots] = True
         explained = (factor[columns, :step, pivots][:, None] @ factor[:, :step])[:, 0]
@@ -30,4 +30,4 @@ def pivoted_locations(space: WeightSpace) -> Tensor:
         bound = unexplained.sqrt()  # exact arithmetic obeys it; without it, rounding errors can grow at every step
         factor[:, step] = row.clamp(-bound, bound)
         unexplained = (unexplained - factor[:, step].square()).clamp(min=nugget)
-    return taken.nonzero()[:, 1].view(plan.columns, plan.atoms)
+    return taken.nonzero()[:, 1].view(space.columns, space.atoms)

@@ -35,15 +35,15 @@ def ridge_predictor(kernel: Tensor, locations: Tensor, ridge: float | None) -> T
 def length_scale(space: WeightSpace) -> float:
     if space.options.length_scale != "auto":
         return space.options.length_scale
-    return space.aids.spacing * math.sqrt(space.plan.positions / space.plan.atoms) if space.aids.spacing else 1.0
+    return space.aids.spacing * math.sqrt(space.positions / space.atoms) if space.aids.spacing else 1.0
 
 
 def spatial_kernel(space: WeightSpace) -> Tensor:
-    return se_kernel(space.grid, length_scale(space))
+    return se_kernel(space.sides, length_scale(space))
 
 
 def squared_exponential(space: WeightSpace) -> Tensor:
-    return ridge_predictor(spatial_kernel(space), space.choose(space.plan.positions), _ridge(space, SE_RIDGE))
+    return ridge_predictor(spatial_kernel(space), space.locations, _ridge(space, SE_RIDGE))
 
 
 def pivoted_se(space: WeightSpace) -> Tensor:
@@ -52,17 +52,17 @@ def pivoted_se(space: WeightSpace) -> Tensor:
 
 def unsmoothed_se(space: WeightSpace) -> Tensor:
     """The `B` for which `K B` is the SE dictionary. The layer applies `K` itself, as it learns the length scale."""
-    plan, locations = space.plan, space.choose(space.plan.positions)
-    identity = torch.eye(plan.atoms, dtype=torch.float64).expand(plan.columns, -1, -1)
+    locations = space.locations
+    identity = torch.eye(space.atoms, dtype=torch.float64).expand(space.columns, -1, -1)
     ridge = _ridge(space, SE_RIDGE)
     rows = identity if ridge is None else _among(spatial_kernel(space), locations, ridge).inverse()
-    return rows.new_zeros(plan.columns, plan.positions, plan.atoms).scatter(
+    return rows.new_zeros(space.columns, space.positions, space.atoms).scatter(
         1, locations[..., None].expand_as(rows), rows
     )
 
 
 def empirical(space: WeightSpace) -> Tensor:
-    return ridge_predictor(space.covariance, space.choose(space.plan.positions), _ridge(space, EMPIRICAL_RIDGE))
+    return ridge_predictor(space.covariance, space.locations, _ridge(space, EMPIRICAL_RIDGE))
 
 
 def pivoted_empirical(space: WeightSpace) -> Tensor:
@@ -71,7 +71,7 @@ def pivoted_empirical(space: WeightSpace) -> Tensor:
 
 def empirical_squared(space: WeightSpace) -> Tensor:
     kernel = covariance(space.samples.square())
-    return ridge_predictor(kernel, space.choose(space.plan.positions), _ridge(space, EMPIRICAL_RIDGE))
+    return ridge_predictor(kernel, space.locations, _ridge(space, EMPIRICAL_RIDGE))
 
 
 def _ridge(space: WeightSpace, usual: float) -> float | None:

@@ -13,7 +13,7 @@ import torch
 from dnn_predict.method.layers import spectral
 from dnn_predict.method.layers.geometry import Geometry
 
-Path = Literal["direct", "pooled", "spectral"]
+Path = Literal["direct", "gathered", "pooled", "spectral"]
 
 
 class Prices(NamedTuple):
@@ -37,18 +37,28 @@ REQUIRED_SAVING = 0.1  # the estimates are rough, so close calls go to F.conv2d
 
 
 @lru_cache(maxsize=256)
-def cheapest_path(geometry: Geometry, dtype: torch.dtype, input_grad: bool, pooling_atoms: int | None) -> Path:
-    """`pooling_atoms` is the size of the dictionary, where the input can be pooled with it."""
+def cheapest_path(geometry: Geometry, dtype: torch.dtype, input_grad: bool, columns: int, atoms: int) -> Path:
+    """`columns` and `atoms` size the dictionary. They are zero unless the input can be pooled with it."""
     if dtype not in PRICES:
         return "direct"
+    if atoms and geometry.groups == 1 and _gathering_pays(geometry, columns, atoms):
+        return "gathered"
     prices, passes = PRICES[dtype], 3 if input_grad else 2
     costs: dict[Path, float] = {
         "direct": _direct_cost(geometry, prices, passes) * (1 - REQUIRED_SAVING),
         "spectral": _spectral_cost(geometry, prices, passes),
     }
-    if pooling_atoms is not None and not input_grad:  # the gradient of the pooling costs more than pooling saves
-        costs["pooled"] = _pooled_cost(geometry, prices, pooling_atoms)
+    if columns == 1 and not input_grad:  # the gradient of the pooling costs more than pooling saves
+        costs["pooled"] = _pooled_cost(geometry, prices, atoms)
     return min(costs, key=costs.__getitem__)
+
+
+def _gathering_pays(geometry: Geometry, columns: int, atoms: int) -> bool:
+    """Compares it with forming the filters, for each input channel."""
+    prices, windows, units = PRICES[torch.float32], geometry.windows, geometry.out_channels
+    moved = windows * (geometry.taps + columns * atoms + units / geometry.in_channels)
+    gathered = 3 * prices.product * windows * units * atoms + 2 * prices.memory * moved
+    return gathered < units * geometry.taps * (3 * prices.convolution * windows + 2 * prices.memory)
 
 
 def _entries_moved(geometry: Geometry, kernel_size: int) -> int:

@@ -1,37 +1,35 @@
-"""Parameter counts of any model that holds predicted layers."""
+"""The layers and the parameter counts of any model that may hold predicted layers."""
+
+from typing import Any
 
 from torch import Tensor, nn
 
-from dnn_predict.method.layers.hashed import Hashed
-from dnn_predict.method.layers.predicted import Predicted
-from dnn_predict.method.layers.smoothed import Smoothed
+from dnn_predict.method.adapters import adapter_of, weight_of
+from dnn_predict.method.layers.predicted import Predicted, Twin
 
 
 def count_parameters(model: nn.Module) -> dict[str, float]:
-    """Learned, static and dense counts, and the learned share of the weights in the layers that were cut down.
-
-    A module that stands in for a larger ordinary layer gives that layer's units and fan-in as its `thinned_from`.
-    """
-    predicted = [module for module in model.modules() if isinstance(module, Predicted)]
-    layers = [module for module in model.modules() if isinstance(module, Predicted | Hashed)]
-    learned = sum(parameter.numel() for parameter in model.parameters())
-    factors = sum(layer.v.numel() for layer in layers)
-    factors += sum(layer.u.numel() for layer in predicted if layer.u.requires_grad)
-    formed = sum(layer.units * layer.fan_in for layer in layers)
-    extra = sum(isinstance(layer, Smoothed) for layer in layers)  # learned numbers that the ordinary network lacks
-    for module in model.modules():
-        if shape := getattr(module, "thinned_from", None):
-            (weight,), (units, fan_in) = unit_weights(module), shape
-            factors, formed, extra = factors + weight.numel(), formed + units * fan_in, extra + len(weight) - units
+    """Learned, static and dense counts, and the learned share of the weights in the layers that were cut down."""
+    twins = {layer.v: layer for layer in model.modules() if isinstance(layer, Twin)}.values()  # tied ones count once
+    predicted = [layer for layer in twins if isinstance(layer, Predicted)]
+    dictionaries = sum(layer.u.numel() for layer in predicted)
+    static = sum(layer.u.numel() for layer in predicted if not isinstance(layer.u, nn.Parameter))
+    factors = sum(layer.v.numel() for layer in twins) + dictionaries - static
+    formed = sum(layer.units * layer.fan_in for layer in twins)
+    others = sum(each.numel() for each in model.parameters()) - factors - sum(bool(layer.blur) for layer in predicted)
     return {
-        "learned_params": learned,
-        "static_params": sum(layer.u.numel() for layer in predicted if not layer.u.requires_grad),
-        "dense_params": learned - extra - factors + formed,
+        "learned_params": sum(each.numel() for each in model.parameters() if each.requires_grad),
+        "static_params": static,
+        "dense_params": others + formed,
         "proportion_learned": factors / formed if formed else 1.0,
     }
 
 
+def weighted_layers(model: nn.Module) -> list[Any]:
+    return [layer for layer in model.modules() if isinstance(layer, Twin) or adapter_of(layer)]
+
+
 def unit_weights(model: nn.Module) -> list[Tensor]:
     """Each layer's learned weights, a row for each unit: V where the layer is predicted, else W."""
-    layers = (module for module in model.modules() if isinstance(module, Predicted | Hashed | nn.Linear | nn.Conv2d))
-    return [layer.v if isinstance(layer, Predicted | Hashed) else layer.weight for layer in layers]
+    weights = (layer.v if isinstance(layer, Twin) else weight_of(layer) for layer in weighted_layers(model))
+    return [weight for weight in weights if weight.requires_grad]

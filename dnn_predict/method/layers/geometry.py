@@ -1,6 +1,8 @@
 """The shape of one convolution: where its windows fall on its input, and how many maps go in and out."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from torch import Tensor
 
 
 class Axis(NamedTuple):
@@ -34,6 +36,14 @@ class Axis(NamedTuple):
     def outputs(self) -> int:
         return len(self.window_starts)
 
+    @property
+    def margins(self) -> tuple[int, int]:
+        return self.before, self.after
+
+    def windows(self, padded: Tensor, dim: int) -> Tensor:
+        """A view with the outputs along `dim`, and each one's taps along a new last dimension."""
+        return padded.unfold(dim, self.tap_offsets[-1] + 1, self.stride)[..., :: self.dilation]
+
 
 class Geometry(NamedTuple):
     rows: Axis
@@ -61,3 +71,10 @@ class Geometry(NamedTuple):
     @property
     def taps(self) -> int:
         return self.rows.taps * self.columns.taps
+
+
+def geometry_of(layer: Any, x: Tensor) -> Geometry:
+    """`layer` has the attributes of `nn.Conv2d`."""
+    padding = (layer.padding, layer.padding) if isinstance(layer.padding, str) else layer.padding
+    rows, columns = map(Axis.padded, x.shape[2:], layer.kernel_size, layer.stride, layer.dilation, padding)
+    return Geometry(rows, columns, len(x), layer.in_channels, layer.out_channels, layer.groups)

@@ -1,16 +1,17 @@
 """The weight sharing of HashedNets (Chen et al., 2015): a control, with no dictionary."""
 
-import math
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dnn_predict.method.layers.predicted import Twin
 
-class Hashed(nn.Module):
-    """A weight of shape `(units, ...)` whose entries are each plus or minus one of the numbers in `v`, by a hash.
+
+class Hashed(Twin):
+    """A layer whose weights are each plus or minus one of the numbers in `v`, by a hash.
 
     All units draw on all of `v`. It is `(units, per_unit)` only so that it counts and decays as a weight.
     """
@@ -18,37 +19,23 @@ class Hashed(nn.Module):
     bucket: Tensor
     sign: Tensor
 
-    def __init__(self, shape: Sequence[int], per_unit: int) -> None:
-        super().__init__()
-        self.shape, self.units, self.fan_in = tuple(shape), shape[0], math.prod(shape[1:])
-        self.v = nn.Parameter(torch.empty(self.units, per_unit))
-        self.bias = nn.Parameter(torch.zeros(self.units))
-        hashes = _hash(self.units * self.fan_in)
+    def __init__(self, layer: nn.Module, per_unit: int) -> None:
+        super().__init__(layer, (per_unit,))
+        hashes = _hash(self.units * self.fan_in).to(self.v.device)
         self.register_buffer("bucket", (hashes >> 1) % self.v.numel(), persistent=False)
-        self.register_buffer("sign", 1.0 - 2.0 * (hashes & 1), persistent=False)
-        self.initialise(self.fan_in**-0.5)
+        self.register_buffer("sign", (1 - 2 * (hashes & 1)).to(self.v), persistent=False)
 
     @torch.no_grad()
     def initialise(self, std: float) -> None:
         self.v.normal_(0, std)
 
-    @property
-    def weight(self) -> Tensor:
+    def formed(self) -> Tensor:
         return (self.v.flatten().gather(0, self.bucket) * self.sign).view(self.shape)
 
-
-class HashedLinear(Hashed):
-    def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.weight, self.bias)
-
-
-class HashedConv2d(Hashed):
-    def __init__(self, shape: Sequence[int], per_unit: int, *, stride: int = 1, padding: int = 0) -> None:
-        super().__init__(shape, per_unit)
-        self.stride, self.padding = stride, padding
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.conv2d(x, self.weight, self.bias, self.stride, self.padding)
+    def forward(self: Any, x: Tensor) -> Tensor:
+        if len(self.shape) == 2:
+            return F.linear(x, self.formed(), self.bias)
+        return F.conv2d(x, self.formed(), self.bias, self.stride, self.padding, self.dilation, self.groups)
 
 
 def _hash(count: int) -> Tensor:

@@ -9,16 +9,10 @@ from dnn_predict.method.layers.predicted import Predicted
 class PredictedLinear(Predicted):
     """`nn.Linear` with predicted weights. Each call takes the cheaper of `(xU)V` and `x(UV)`."""
 
-    def __init__(
-        self, in_features: int, out_features: int, u: Tensor, *, bias: bool = True, learn_u: bool = False
-    ) -> None:
-        super().__init__((out_features, in_features), u, bias=bias, learn_u=learn_u)
-        self.in_features, self.out_features = in_features, out_features
-
     def forward(self, x: Tensor) -> Tensor:
         rows = x.numel() // self.fan_in
-        if not self.pools_first(rows, x.requires_grad):
-            return F.linear(x, self.weight, self.bias)
+        if self.blur or not self.pools_first(rows, x.requires_grad):
+            return F.linear(x, self.formed(), self.bias)
         return self.mix(self.pool(x.reshape(rows, self.fan_in))).reshape(*x.shape[:-1], self.units)
 
     def pools_first(self, rows: int, input_needs_grad: bool) -> bool:

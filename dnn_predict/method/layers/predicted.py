@@ -1,15 +1,79 @@
 """What every predicted layer shares: the factors U and V, split into columns, and the weight that they form."""
 
+import functools
 import math
-from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from dnn_predict.errors import InputError
+from dnn_predict.method.adapters import adapter_of, weight_of
+from dnn_predict.method.dictionaries.rebuilding import Origin
+from dnn_predict.method.dictionaries.ridge import se_kernel_1d
 
 
-class Predicted(nn.Module):
+class Twin(nn.Module):
+    """Stands in for an ordinary layer, and forms its weight from fewer numbers, `v`, which the caller must fill.
+
+    It takes over the layer's bias, sizes, device, type and mode.
+    """
+
+    v: nn.Parameter
+
+    def __init__(self, layer: Any, per_unit: tuple[int, ...]) -> None:
+        super().__init__()
+        adapter, weight = adapter_of(layer), weight_of(layer)
+        assert adapter is not None
+        arguments = {name: getattr(layer, name) for name in adapter.arguments}
+        vars(self).update(arguments, training=layer.training)
+        self.make_ordinary, self.transposed = functools.partial(layer.__class__, **arguments), adapter.transposed
+        self.shape, self.units, self.fan_in = tuple(weight.shape), len(weight), weight[0].numel()
+        self.v = nn.Parameter(weight.new_zeros(self.units, *per_unit), weight.requires_grad)
+        self.register_parameter("bias", layer.bias)
+
+    def formed(self) -> Tensor:
+        """The weight, as `(units, ...)`."""
+        raise NotImplementedError
+
+    def initialise(self, std: float) -> None:
+        """Draw V so that the formed weights have this root mean square."""
+        raise NotImplementedError
+
+    def reset_parameters(self) -> None:
+        self.initialise(self.fan_in**-0.5)
+
+    @property
+    def weight(self) -> Tensor:
+        """The weight, laid out as in the ordinary layer."""
+        return self.formed().T if self.transposed else self.formed()
+
+    def to_ordinary(self) -> nn.Module:
+        with torch.device("meta"):
+            layer = self.make_ordinary()
+        with torch.no_grad(), torch.autocast(self.v.device.type, enabled=False):
+            layer.weight, layer.bias = nn.Parameter(self.weight.contiguous(), self.v.requires_grad), self.bias
+        return layer.train(self.training)
+
+
+class Blur(nn.Module):
+    """A squared exponential kernel `K` that learns its length scale.
+
+    `U = K[:, a] M` is `K B`, where `B` holds the rows of `M` at the locations `a` and is zero elsewhere. A layer with
+    a blur keeps `B` as its `u`, and blurs the weight that it forms. So no step solves a system.
+    """
+
+    def __init__(self, grid: tuple[int, int], length_scale: float) -> None:
+        super().__init__()
+        self.grid, self.log_length_scale = grid, nn.Parameter(torch.tensor(math.log(length_scale)))
+
+    def forward(self, weight: Tensor) -> Tensor:
+        scale = self.log_length_scale.exp()
+        down, across = (se_kernel_1d(torch.arange(side).to(scale), scale) for side in self.grid)
+        return ((weight.reshape(-1, *self.grid) @ across).mT @ down).mT.reshape(weight.shape)
+
+
+class Predicted(Twin):
     """A weight of any shape `(units, ...)`, held as `W[unit, channel] = U[column of unit] @ V[unit, channel]`.
 
     `u` is `(columns, positions, atoms)` and `v` is `(units, channels, atoms)`, where `channels * positions` is a
@@ -18,28 +82,25 @@ class Predicted(nn.Module):
     """
 
     u: Tensor
+    bias: nn.Parameter | None
     unit_of_slot: Tensor | None
     slot_of_unit: Tensor | None
 
-    def __init__(self, shape: Sequence[int], u: Tensor, *, bias: bool = True, learn_u: bool = False) -> None:
-        super().__init__()
-        self.shape = tuple(shape)
-        self.units, self.fan_in = shape[0], math.prod(shape[1:])
-        self.columns, self.positions, self.atoms = u.shape
-        self.channels, spare = divmod(self.fan_in, self.positions)
-        if spare:
-            raise InputError(f"a dictionary over {self.positions} positions does not fit a fan-in of {self.fan_in}")
-        if self.columns > self.units:
-            raise InputError(f"{self.columns} columns are more than the layer's {self.units} units")
-        u = u.mT.contiguous().mT  # atom after atom in memory, so that pooling takes all columns as one matrix
+    def __init__(self, layer: nn.Module, u: Tensor, learn_u: bool = False) -> None:
+        (columns, positions, atoms), weight = u.shape, weight_of(layer)
+        channels, spare = divmod(weight[0].numel(), positions)
+        if spare or columns > len(weight):
+            raise InputError(f"a dictionary of shape {tuple(u.shape)} does not fit a weight of {tuple(weight.shape)}")
+        super().__init__(layer, (channels, atoms))
+        self.columns, self.positions, self.atoms, self.channels = columns, positions, atoms, channels
+        u = u.to(weight).mT.contiguous().mT  # atom after atom in memory, so that pooling takes all columns as one
         if learn_u:
-            self.u = nn.Parameter(u)
+            self.u = nn.Parameter(u, weight.requires_grad)
         else:
             self.register_buffer("u", u)
-        self.v = nn.Parameter(u.new_empty(self.units, self.channels, self.atoms))
-        self.bias = nn.Parameter(u.new_zeros(self.units)) if bias else None
+        self.blur: Blur | None = None
+        self.origin: Origin | None = None  # what U can be built from again
         self._index_ragged_columns()
-        self.initialise(self.fan_in**-0.5)
 
     def _index_ragged_columns(self) -> None:
         """Narrow columns get a spare slot, so that all columns still go through one batched product."""
@@ -55,9 +116,10 @@ class Predicted(nn.Module):
 
     @torch.no_grad()
     def initialise(self, std: float) -> None:
-        """Draw V so that the formed weights have this root mean square, whatever the scale of U."""
         spread = self.u.square().sum(2).mean().sqrt().clamp(min=1e-12)
         self.v.normal_().mul_(std / spread)
+        if self.blur:
+            self.v.mul_(std / self.formed().square().mean().sqrt().clamp(min=1e-12))
 
     def split(self, by_unit: Tensor) -> Tensor:
         """`(units, ...)` to `(columns, width, ...)`. A spare slot repeats its neighbour, and `join` drops it."""
@@ -75,11 +137,25 @@ class Predicted(nn.Module):
         out = self.join(by_column.transpose(0, 1).flatten(1), 1)
         return out if self.bias is None else out + self.bias.to(out.dtype)
 
-    @property
-    def weight(self) -> Tensor:
-        """The formed weight, shaped as in the ordinary layer."""
-        formed = torch.bmm(self.split(self.v).flatten(1, 2), self.u.mT)
-        return self.join(formed.reshape(-1, *self.shape[1:]), 0)
+    def formed(self) -> Tensor:
+        weight = self.join(torch.bmm(self.split(self.v).flatten(1, 2), self.u.mT).reshape(-1, *self.shape[1:]), 0)
+        return self.blur(weight) if self.blur else weight
 
     def extra_repr(self) -> str:
         return f"shape={self.shape}, columns={self.columns}, atoms={self.atoms} of {self.positions}"
+
+
+@nn.modules.module.register_module_module_registration_hook
+def _send_dictionaries_once(wrapper: nn.Module, name: str, model: nn.Module | None) -> None:
+    """DistributedDataParallel sends every buffer before each step. Ours never change, so they go as it wraps a model.
+
+    A frozen parameter would go once too, but `requires_grad_` and loops over the parameters would reach it.
+    """
+    if not (isinstance(wrapper, nn.parallel.DistributedDataParallel) and name == "module" and model is not None):
+        return
+    ours = {each for layer in model.modules() if isinstance(layer, Twin) for each in layer.buffers()}
+    for key, buffer in model.named_buffers():
+        if buffer in ours:
+            wrapper.parameters_to_ignore.add(key)
+            torch.distributed.broadcast(agreed := buffer.contiguous(), group=wrapper.process_group, group_src=0)
+            buffer.copy_(agreed)

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from dnn_predict.training.rica.design import quadrants
 from dnn_predict.training.rica.patches import Whitening, normalise, windows
-from dnn_predict.training.rica.quadrants import quadrants
 
 BLOCK_RESPONSES = 1 << 20
 BLOCK_RESPONSES_OFF_CPU = 1 << 27  # an accelerator needs few, large launches

@@ -5,20 +5,25 @@ import math
 import statistics
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dnn_predict.data.dataset import Labelled
-from dnn_predict.method.dictionaries.build import build_dictionary
+from dnn_predict.method.archive import Archive
+from dnn_predict.method.calibration import Seen
 from dnn_predict.method.dictionaries.space import WeightSpace
 from dnn_predict.method.layers.counts import count_parameters
-from dnn_predict.method.layers.predicted import Predicted
-from dnn_predict.runner.settings.rica import CODES_PER_FILTER, RicaRun
-from dnn_predict.training.classify import FILTERS_KEPT
+from dnn_predict.method.plans import Dictionary, LayerPlan
+from dnn_predict.method.replace import predict_layers
+from dnn_predict.method.selection import Group, find_groups
+from dnn_predict.training.classify import some_filters
 from dnn_predict.training.context import Context
 from dnn_predict.training.outcome import Outcome
+from dnn_predict.training.recipe import Parts
+from dnn_predict.training.rica.design import CODES_PER_FILTER, FilterBank, RicaRecipe
 from dnn_predict.training.rica.encoder import Encoder
 from dnn_predict.training.rica.objective import Objective
 from dnn_predict.training.rica.patches import Whitening, sample_patches
@@ -30,23 +35,38 @@ IMAGES_PER_BATCH = 256
 CODES_PER_CHECKPOINT = 1 << 24
 
 
-def run(settings: RicaRun, data: Labelled, context: Context) -> Outcome:
-    model, recipe, folds = settings.model, settings.train, settings.folds(data)
-    data = _on_byte_scale(data)
-    patches = _training_patches(settings, data, [train for train, _ in folds], context)
+def run_rica(
+    data: Labelled,
+    parts: Parts,
+    model: FilterBank,
+    plan: LayerPlan,
+    dictionary: Dictionary,
+    recipe: RicaRecipe,
+    context: Context,
+) -> Outcome:
+    data, folds = _on_byte_scale(data), data.fold_splits(parts.validation, parts.limit, parts.final)
+    fitted = np.unique(np.concatenate([train for train, _ in folds]))
+    images = torch.from_numpy(data.x_train[fitted] if data.unlabelled is None else data.unlabelled)
+    patches = sample_patches(images, model.size, recipe.patches, context.generator("patches")).to(context.device)
+    del images
     whitening = Whitening.fit(patches)
     patches = whitening(patches)
-    bank = _filter_bank(settings, data.x_train.shape[1], patches, context)
+    torch.manual_seed(context.seed_for("model"))
+    bank = nn.Conv2d(data.x_train.shape[1], model.features, model.size, bias=False)
+    samples = patches.cpu().reshape(-1, plan.positions)
+    space = WeightSpace(plan, dictionary, recipe.aids, context.generator("dictionary"), samples, bank.weight)
+    predict_layers(bank, find_groups(bank), None, _RandomStart(space, context.seed_for("weights")))
+    bank.to(context.device)
     objective = Objective(patches, recipe.sparsity, context.dtype)
-    history = {"rica": _learn_filters(bank, objective, settings, context), "encode": [], "svm": []}
+    history = {"rica": _learn_filters(bank, objective, recipe, context), "encode": [], "svm": []}
     filters = objective.standardise(bank.weight.detach())
-    del patches, objective
+    del patches, objective, samples, space
 
     encoder = Encoder(filters, whitening, recipe.threshold, model.stride, context.dtype)
     used = np.unique(np.concatenate([rows for fold in folds for rows in fold]))
     codes = _encode("encode train", encoder, data.x_train[used], history["encode"], context)
     labels = torch.from_numpy(data.y_train[used]).to(context.device)
-    tested = slice(0 if settings.split == "tune" else None)
+    tested = slice(None if parts.tested else 0)
     test_codes = _encode("encode test", encoder, data.x_test[tested], history["encode"], context)
     test_labels = torch.from_numpy(data.y_test[tested]).to(context.device)
 
@@ -54,7 +74,7 @@ def run(settings: RicaRun, data: Labelled, context: Context) -> Outcome:
     for number, fold in enumerate(folds, 1):
         train, held_out = (torch.from_numpy(np.searchsorted(used, rows)).to(context.device) for rows in fold)
         svm = Svm(codes.shape[1], data.classes, context.device)
-        history["svm"] += _fit_svm(f"svm {number} of {len(folds)}", svm, codes, labels, train, settings, context)
+        history["svm"] += _fit_svm(f"svm {number} of {len(folds)}", svm, codes, labels, train, recipe, context)
         classifiers.append(svm.weight)
         val_errors.append(_error(svm, codes[held_out], labels[held_out]))
         test_errors.append(_error(svm, test_codes, test_labels))
@@ -67,9 +87,9 @@ def run(settings: RicaRun, data: Labelled, context: Context) -> Outcome:
     }
     weights = {f"bank.{name}": tensor for name, tensor in bank.state_dict().items()}
     weights |= {"filters": filters, "whitening.mean": whitening.mean, "whitening.matrix": whitening.matrix}
-    shown = filters[:: max(1, len(filters) // FILTERS_KEPT)][:FILTERS_KEPT]
+    shown = some_filters(filters)
     arrays = {"filters": shown.cpu().numpy(), "patterns": whitening.undo(shown).cpu().numpy()}
-    return Outcome(metrics, history, weights | {"svm": torch.stack(classifiers)}, arrays)
+    return Outcome(metrics, history, Archive(weights | {"svm": torch.stack(classifiers)}, {}), arrays)
 
 
 def _on_byte_scale(data: Labelled) -> Labelled:
@@ -81,23 +101,21 @@ def _on_byte_scale(data: Labelled) -> Labelled:
     return dataclasses.replace(data, x_train=gain * data.x_train, x_test=gain * data.x_test, unlabelled=unlabelled)
 
 
-def _training_patches(settings: RicaRun, data: Labelled, rows: list[np.ndarray], context: Context) -> Tensor:
-    images = data.x_train[np.unique(np.concatenate(rows))] if data.unlabelled is None else data.unlabelled
-    size, count = settings.model.size, settings.train.patches
-    return sample_patches(torch.from_numpy(images), size, count, context.generator("patches")).to(context.device)
+@dataclasses.dataclass
+class _RandomStart:
+    """Ordinary and predicted filters start with the same spread."""
 
+    patches: WeightSpace
+    seed: int
 
-def _filter_bank(settings: RicaRun, channels: int, whitened: Tensor, context: Context) -> Predicted | nn.Conv2d:
-    plan, size = settings.plan(channels), settings.model.size
-    torch.manual_seed(context.seed_for("weights"))
-    if plan.kind == "dense":
-        ordinary = nn.Conv2d(channels, plan.units, size, bias=False)
-        nn.init.normal_(ordinary.weight, std=plan.fan_in**-0.5)  # as Predicted starts
-        return ordinary.to(context.device)
-    samples = whitened.cpu().reshape(-1, plan.positions)
-    space = WeightSpace(plan, settings.dictionary, settings.train.aids, context.generator("dictionary"), samples)
-    shape = (plan.units, channels, size, size)
-    return Predicted(shape, build_dictionary(space), bias=False, learn_u=plan.kind == "low_rank").to(context.device)
+    def space(self, group: Group, seen: Seen) -> WeightSpace:
+        return self.patches
+
+    def start(self, group: Group, seen: Seen, space: WeightSpace, layer: Any) -> None:
+        torch.manual_seed(self.seed)
+        layer.reset_parameters()
+        if layer is group.first:
+            nn.init.normal_(layer.weight, std=space.plan.fan_in**-0.5)
 
 
 def _timed(values: Iterator[float], key: str) -> Iterator[dict[str, float]]:
@@ -107,12 +125,11 @@ def _timed(values: Iterator[float], key: str) -> Iterator[dict[str, float]]:
         started = time.perf_counter()
 
 
-def _learn_filters(bank: nn.Module, objective: Objective, settings: RicaRun, context: Context) -> History:
+def _learn_filters(bank: nn.Module, objective: Objective, recipe: RicaRecipe, context: Context) -> History:
     if saved := context.checkpoints.load("rica"):
         bank.load_state_dict(saved[0])
         return saved[1]
     history: History = []
-    recipe = settings.train
     for entry in _timed(descend(bank, objective, recipe.tolerance, recipe.epochs), "loss"):
         history.append(entry)
         context.progress("rica", len(history), math.ceil(recipe.epochs / ITERATIONS_PER_ROUND))
@@ -142,7 +159,7 @@ def _encode(stage: str, encoder: Encoder, images: np.ndarray, history: History, 
 
 
 def _fit_svm(
-    stage: str, svm: Svm, codes: Tensor, labels: Tensor, rows: Tensor, settings: RicaRun, context: Context
+    stage: str, svm: Svm, codes: Tensor, labels: Tensor, rows: Tensor, recipe: RicaRecipe, context: Context
 ) -> History:
     """Leaves `svm` ready for codes as they are, not standardised."""
     if saved := context.checkpoints.load(stage):
@@ -152,7 +169,7 @@ def _fit_svm(
     for into, batch in zip(features.split(IMAGES_PER_BATCH), rows.split(IMAGES_PER_BATCH), strict=True):
         into.copy_(codes[batch])  # in batches, so that the largest tensor of the run is not made twice
     mean, spread = feature_scale(features)
-    c, tolerance = settings.train.svm_c / math.sqrt(settings.model.features), settings.train.svm_tolerance
+    c, tolerance = recipe.svm_c / math.sqrt(codes.shape[1] / CODES_PER_FILTER), recipe.svm_tolerance
     history: History = []
     for entry in _timed(svm.descend(features.sub_(mean).div_(spread), labels[rows], c, tolerance), "gap"):
         history.append(entry)

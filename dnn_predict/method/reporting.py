@@ -1,11 +1,11 @@
-"""What `convert` did to each layer."""
+"""What `convert` did to each weight, and to the model as a whole."""
 
 from dataclasses import dataclass
 
 from torch import nn
 
 from dnn_predict.errors import InputError
-from dnn_predict.method.surgery import REPORT
+from dnn_predict.method.replace import REPORT
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,14 @@ class LayerReport:
     static: int = 0
     dictionary: str | None = None  # None if the layer was left as it was
     detail: str = ""  # the dictionary's size, or why the layer was left
-    fit_error: float | None = None  # with init="fit": the norm of the weight's change, over the weight's own
+    fit_error: float | None = None  # the relative change of its outputs on held-out rows, or else of its weight
 
 
 class Report(list[LayerReport]):
-    """A row for each Linear and Conv2d weight. It prints as a table."""
+    """A row for each weight of two or more dimensions. It prints as a table."""
+
+    bytes_before = bytes_after = 0  # of the tensors that `save` writes
+    output_change: float | None = None  # relative, on the held-out part of the sample
 
     def __str__(self) -> str:
         rows = [("layer", "dictionary", "dense", "learned", "static", "")]
@@ -31,8 +34,9 @@ class Report(list[LayerReport]):
         dense, learned, static = (sum(getattr(layer, count) for layer in self) for count in rows[0][2:5])
         rows.append(("total", "", f"{dense:,}", f"{learned:,}", f"{static:,}", f"{learned / dense:.1%} learned"))
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ("  ".join(map("{:{}{}}".format, row, "<<>>><", widths)).rstrip() for row in rows)
-        return "\n".join(lines)
+        lines = ["  ".join(map("{:{}{}}".format, row, "<<>>><", widths)).rstrip() for row in rows]
+        moved = "" if self.output_change is None else f" The model's outputs moved by {self.output_change:.0%}."
+        return "\n".join([*lines, f"Saved, it takes {self.bytes_after:,} bytes, against {self.bytes_before:,}.{moved}"])
 
 
 def report(model: nn.Module) -> Report:

@@ -1,0 +1,108 @@
+"""What the settings of every experiment have in common."""
+
+import difflib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
+
+from pydantic import ConfigDict, Field, ValidationError, field_validator
+
+from dnn_predict.data.dataset import Dataset
+from dnn_predict.data.readers import DataSource
+from dnn_predict.method.plans import KINDS, Dictionary, kind_of
+from dnn_predict.options import Count, Fraction, PerLayer, Section, Whole, collapse
+from dnn_predict.runner.user_code import SOURCE, source_hash
+from dnn_predict.training.blueprint import Cost
+from dnn_predict.training.recipe import Parts, Training
+
+if TYPE_CHECKING:
+    from dnn_predict.training.context import Context
+    from dnn_predict.training.outcome import Outcome
+
+PLACEMENT = ("device", "threads", "data_dir", "results_dir", "force")  # these never decide a run's identity
+
+
+class Run(Section):
+    """An experiment subclasses this, adding a `model` section and narrowing `train`."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    method_version: ClassVar[int]  # goes up when a code change moves the experiment's numbers
+
+    experiment: str
+    pipeline: str
+    data: DataSource
+    dictionary: Dictionary = Field(alias="dict")
+    frac: PerLayer[Fraction]
+    columns: PerLayer[Count]
+    train: Training
+    seed: Whole = 0
+    # validate: hold out validation data, and report both errors. tune: the same, with the test set unread.
+    # final: train on everything, and report the test error.
+    split: Literal["validate", "tune", "final"] = "validate"
+
+    device: str = "auto"
+    threads: Count | None = None
+    data_dir: Path
+    results_dir: Path = Path("results")
+    force: bool = False
+
+    @field_validator("data_dir", "results_dir", mode="before")
+    @classmethod
+    def _expand(cls, path: Any) -> Any:
+        return Path(str(path)).expanduser() if isinstance(path, str | int) else path
+
+    @property
+    def parts(self) -> Parts:
+        return Parts(self.data.validation, self.data.limit, self.split == "final", self.split != "tune")
+
+    def identity(self) -> dict[str, Any]:
+        decisive: dict[str, Any] = super().identity() | {"seed": self.seed}
+        if users := self.dictionary.kinds - KINDS.keys():
+            decisive["dict"][SOURCE] = source_hash(users)
+        left_out = list(PLACEMENT)
+        if self.dictionary.kinds <= {"dense"}:
+            left_out.append("frac")
+        if self.dictionary.kinds <= {"dense", "low_rank"}:
+            left_out.append("columns")
+        if not any(kind_of(kind).builder for kind in self.dictionary.kinds):  # the other aids act on U
+            aids = decisive["train"].pop("aids", {})
+            decisive["train"] |= {"aids": {"centre": True}} if aids.get("centre") else {}
+        for key in ("frac", "columns"):
+            if isinstance(decisive[key], list):
+                decisive[key] = collapse(decisive[key])
+        return {key: value for key, value in decisive.items() if key not in left_out}
+
+    def check(self, data: Dataset) -> Cost:
+        """Raise InputError unless these settings can run on `data`; otherwise say what the run will take."""
+        raise NotImplementedError
+
+    def perform(self, data: Any, context: "Context") -> "Outcome":
+        """Train on data that `check` has passed."""
+        raise NotImplementedError
+
+
+def _keys(schema: type[Section]) -> dict[str, Any]:
+    return {field.alias or key: field.annotation for key, field in schema.model_fields.items()}
+
+
+def explain(error: ValidationError, schema: type[Section], experiment: object) -> str:
+    # Of a union's complaints, the deepest is about the alternative that the user meant.
+    problems = error.errors()
+    unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
+    problem = unknown[0] if unknown else max(problems, key=lambda found: len(found["loc"]))
+    path = []
+    for part in map(str, problem["loc"]):
+        path.append(part)
+        inner = _keys(schema).get(part)
+        inner = next(iter(get_args(inner)), inner)  # of a model's two forms, only ours has a list of keys
+        if not (isinstance(inner, type) and issubclass(inner, Section)):
+            break
+        schema = inner
+    key, reason = ".".join(path), problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    if unknown:
+        close = difflib.get_close_matches(path[-1], _keys(schema), 1)
+        hint = f" Did you mean '{close[0]}'?" if close else ""
+        return f"'{key}' is not a setting of experiment={experiment}.{hint}\nValid: {', '.join(_keys(schema))}"
+    if problem["type"] == "missing" or (problem["input"] is None and path[-1:] == ["_target_"]):
+        return f"experiment={experiment} needs a value for {key}"
+    return f"{key}={problem['input']}: {reason}" if key else reason

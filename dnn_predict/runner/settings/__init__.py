@@ -1,1 +1,0 @@
-"""Typed, validated settings. Nothing here imports Hydra or torch, so bad input is refused quickly."""

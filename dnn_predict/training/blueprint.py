@@ -1,0 +1,130 @@
+"""A network before it exists: its plain layers, each one's dictionary, and what training it will take."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dnn_predict.errors import InputError
+from dnn_predict.method.plans import Dictionary, LayerPlan, covered, kind_of, plan_layer
+from dnn_predict.models.architecture import Architecture, Slot, Stack
+from dnn_predict.options import PerLayer, per_layer
+from dnn_predict.training.recipe import Recipe
+
+# A constant, not the free memory, so that a run takes the same path alone and in a sweep.
+POOLED_CACHE_BYTES = 2**30
+MODULE = "Module"  # in a stack, the type that stands for a user's own
+
+Choice = tuple[str, float, int]  # a layer's kind, fraction and columns
+ORDINARY: Choice = ("dense", 1, 1)
+
+
+class Cost(NamedTuple):
+    bytes: float  # peak memory for tensors, beyond what importing torch takes
+    work: float  # in any unit that is roughly proportional to time within one experiment
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    inputs: tuple[int, ...]
+    stack: Stack
+    layers: dict[Slot, LayerPlan]  # in the order in which the inputs reach them
+    dictionary: Dictionary
+    unit: str | None = None  # of our own hidden layers
+    make_module: Callable[[], Any] | None = None  # a user's, which keeps its own first weights
+    thinned_from: Sequence[Slot] = ()  # under dict=narrow, the full network's layers
+
+    @property
+    def convolves(self) -> bool:
+        return any(len(slot.shape) > 1 for slot in self.layers)
+
+    @property
+    def learned(self) -> int:
+        return sum(plan.learned for plan in self.layers.values())
+
+    def cost(self, recipe: Recipe, examples: int) -> Cost:
+        memory = work = 0.0
+        for slot, layer in self.layers.items():
+            dense, learned = slot.weights, layer.units * layer.channels * layer.atoms
+            # V with its gradient, moments and checkpoint; the formed W and its gradient; activations.
+            batch = max(min(recipe.batch_size, examples), 1 if self.make_module else 1000)
+            memory += 28 * learned + 8 * dense + 16 * batch * slot.places * layer.units
+            pooling = layer.columns * layer.fan_in * layer.atoms
+            if layer.kind != "dense":  # U in float64 with its copies, the inputs' covariance, and their sample
+                memory += 32 * pooling / layer.channels + 16 * layer.positions**2 + 80_000 * layer.positions
+            step = slot.places * (dense if layer.kind == "dense" else min(1.5 * dense, learned + pooling))
+            work += examples * (recipe.epochs + 2 * recipe.pretrain.epochs * bool(self.unit)) * (step + 1e5)
+        if (first := next(iter(self.layers.values()))).kind != "dense" and not self.convolves:
+            memory += min(POOLED_CACHE_BYTES, 4 * examples * first.columns * first.channels * first.atoms)
+        return Cost(memory, work)
+
+
+@dataclass(frozen=True)
+class Planner:
+    """Lists of kinds hold one for each hidden layer that is predicted; of the others, one for the output layer too."""
+
+    dictionary: Dictionary
+    frac: PerLayer[float]
+    columns: PerLayer[int]
+    centre: bool
+
+    def ours(self, model: Architecture, inputs: tuple[int, ...], classes: int) -> Blueprint:
+        def planned(widths: list[int], choices: list[Choice]) -> Blueprint:
+            stack, slots = model.layout(inputs, [*widths, classes], self.centre)
+            return Blueprint(inputs, stack, self._plans(slots, choices, False), self.dictionary, model.unit)
+
+        widths = model.filters + model.hidden
+        full = planned(widths, self._choices(len(widths), classes))
+        if "narrow" not in self.dictionary.kinds:
+            return full
+        if self.dictionary.kinds != {"narrow"} or not widths:
+            raise InputError("'narrow' thins all the hidden layers together: it needs some, and no other kind")
+        thinner = ([max(1, round(width * top / max(widths))) for width in widths] for top in range(1, max(widths) + 1))
+        candidates = (planned(thin, [ORDINARY] * len(full.layers)) for thin in thinner)
+        nearest = min(candidates, key=lambda thin: abs(thin.learned - full.learned))
+        return dataclasses.replace(nearest, thinned_from=list(full.layers))
+
+    def users(self, make: Callable[[], Any], inputs: tuple[int, ...], slots: dict[Slot, bool]) -> Blueprint:
+        """`slots` says of each layer, the output layer last, whether the user wants it predicted."""
+        if "narrow" in self.dictionary.kinds:
+            raise InputError("'narrow' cannot thin a module of your own; give it a smaller width, under dict=nokernel")
+        *hidden, output = slots
+        chosen = [slot for slot in [*hidden, *[output] * (not self.dictionary.output)] if slots[slot]]
+        if not (chosen or self.dictionary.output or self.dictionary.kinds == {"dense"}):
+            raise InputError("the module has no layer to predict; the output layer is left, unless include names it")
+        *each, last = self._choices(len(chosen), output.units)
+        choices = dict.fromkeys(slots, ORDINARY) | {output: last} | dict(zip(chosen, each, strict=True))
+        mean = [inputs[0], *[1] * (len(inputs) - 1)] * self.centre
+        stack: Stack = [("Standardise", {"scale_shape": [], "mean_shape": mean}), (MODULE, {})]
+        return Blueprint(
+            inputs, stack, self._plans(list(slots), [*choices.values()], True), self.dictionary, None, make
+        )
+
+    def _choices(self, hidden: int, classes: int) -> list[Choice]:
+        output = self.dictionary.output
+        kinds = per_layer("dict.kind", self.dictionary.kind, hidden) + ([output] if output else [])
+        if not output and isinstance(self.frac, list) and len(self.frac) == hidden + 1:
+            raise InputError(
+                f"frac lists {hidden + 1} values for {hidden} layers; give one value, or one for each, "
+                "or predict the output layer too with dict.output"
+            )
+        fracs, columns = per_layer("frac", self.frac, len(kinds)), per_layer("columns", self.columns, len(kinds))
+        if output:  # so that one number of columns can serve wide hidden layers and a few classes
+            columns = [*columns[:-1], min(columns[-1], classes)]
+        return [*zip(kinds, fracs, columns, strict=True), *([] if output else [ORDINARY])]
+
+    def _plans(self, slots: Sequence[Slot], choices: Sequence[Choice], any_size: bool) -> dict[Slot, LayerPlan]:
+        plans, windows = {}, 0
+        for slot, (kind, frac, columns) in zip(slots, choices, strict=True):
+            inputs, blocks = slot.grid or slot.shape, 1
+            if any_size and kind != "dense":  # one setting must serve layers of any width, and 1x1 convolutions
+                (inputs, blocks), columns = covered(slot.label, slot.shape, slot.grid, frac), min(columns, slot.units)
+            plan = plan_layer(slot.label, slot.units, inputs, kind, frac, columns, self.dictionary, blocks)
+            if plan.kind == "neighbours" and not windows:
+                raise InputError(
+                    f"dictionary 'neighbours' needs a fully connected local layer below it, and {slot.label} has none; "
+                    "for inputs without places, use emp, pca or rand_fix_u"
+                )
+            plans[slot] = dataclasses.replace(plan, windows_below=windows)
+            windows = plan.columns if kind_of(plan.kind).windowed and len(slot.shape) == 1 else 0
+        return plans
