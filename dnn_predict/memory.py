@@ -12,13 +12,16 @@ from dnn_predict.errors import InputError
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
-def available_bytes() -> float:
-    """Free memory, or what is left of `ulimit -v` or of a container's or a batch job's limit, if that is less."""
+def available_bytes(shared: bool = False) -> float:
+    """Free memory, or what is left of `ulimit -v` or of a container's or a batch job's limit, if that is less.
+
+    Memory that is `shared` among several processes is not bound by `ulimit`, which holds for each alone.
+    """
     room = [psutil.virtual_memory().available]
     if sys.platform == "linux":  # macOS does not enforce the first limit, and Windows has neither
         process = psutil.Process()
         used, (address_space, _) = process.memory_info(), process.rlimit(psutil.RLIMIT_AS)
-        if address_space != psutil.RLIM_INFINITY:
+        if address_space != psutil.RLIM_INFINITY and not shared:
             room.append(address_space - used.vms)
         room += [limit - used.rss for limit in _cgroup_limits()]
     return max(0, min(room))

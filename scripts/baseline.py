@@ -16,6 +16,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dnn_predict.data.dataset import Labelled
+from dnn_predict.models.architecture import Architecture
 from dnn_predict.runner.config import resolve
 from dnn_predict.runner.experiments import NetworkRun
 
@@ -56,17 +57,17 @@ class Layer(nn.Module):
 
 def build(settings: NetworkRun, x: Tensor, classes: int) -> nn.Module:
     """SE dictionaries on grids, and the inputs' covariance elsewhere."""
-    layers, sample = nn.Sequential(), x[: 500 if settings.model.filters else 10_000]
-    *hidden, output = settings.plan(tuple(x.shape[1:]), classes)
-    for block in hidden:
-        plan, u = block.layer, None
+    model = cast(Architecture, settings.model)
+    layers, sample = nn.Sequential(), x[: 500 if model.filters else 10_000]
+    *hidden, (output, _) = settings.blueprint(tuple(x.shape[1:]), classes).layers.items()
+    for slot, plan in hidden:
+        u = None
         if plan.kind != "dense":
             kernel = smoothness(plan.grid, plan.atoms) if plan.grid else layers(sample).detach().T.cov().double().cpu()
             u = ridge(kernel, plan.atoms, plan.columns)
-        window = (block.inputs[0], block.convolution.size, block.convolution.size) if block.convolution else None
-        unit = nn.Sigmoid() if settings.model.unit == "sigmoid" else nn.ReLU()
-        layers.extend([Layer((plan.units, *(window or [plan.fan_in])), u).to(x.device), unit])
-    return layers.append(nn.Linear(output.layer.fan_in, classes))
+        unit = nn.Sigmoid() if model.unit == "sigmoid" else nn.ReLU()
+        layers.extend([Layer((plan.units, *slot.shape), u).to(x.device), unit])
+    return layers.append(nn.Linear(output.shape[0], classes))
 
 
 def train(overrides: Sequence[str], epochs: float, builder: Builder = build) -> dict[str, float]:
@@ -77,7 +78,7 @@ def train(overrides: Sequence[str], epochs: float, builder: Builder = build) -> 
     x, y, x_test, y_test = (
         torch.from_numpy(getattr(data, name)).to(device) for name in ("x_train", "y_train", "x_test", "y_test")
     )
-    layout = torch.channels_last if settings.model.filters else torch.contiguous_format
+    layout = torch.channels_last if cast(Architecture, settings.model).filters else torch.contiguous_format
     x, x_test = (images.to(torch.float32, memory_format=layout).div_(64).sub_(1) for images in (x, x_test))
     torch.manual_seed(0)
     network = builder(settings, x, data.classes).to(device)

@@ -19,9 +19,9 @@ from torch import Tensor, nn
 import dnn_predict
 from dnn_predict.runner.config import resolve
 from dnn_predict.runner.execute import execute
+from dnn_predict.runner.experiments import NetworkRun
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.provenance import processor
-from dnn_predict.runner.experiments import NetworkRun
 from dnn_predict.training.context import cpu_has_bfloat16
 
 SCRIPTS = Path(__file__).parent
@@ -112,12 +112,12 @@ class Autocast(nn.Sequential):
 def converted(wrapper: type[nn.Sequential]) -> baseline.Builder:
     def build(settings: NetworkRun, x: Tensor, classes: int) -> nn.Module:
         layers: list[nn.Module] = []
-        for block in settings.plan(tuple(x.shape[1:]), classes):
-            units, conv = block.layer.units, block.convolution
-            if conv:
-                layers += [nn.Conv2d(block.inputs[0], units, conv.size, padding=conv.padding), nn.MaxPool2d(2)]
+        for slot in settings.blueprint(tuple(x.shape[1:]), classes).layers:
+            inputs, *size = slot.shape
+            if size:
+                layers += [nn.Conv2d(inputs, slot.units, size[0], padding=size[0] // 2), nn.MaxPool2d(2)]
             else:
-                layers += [nn.Flatten(), nn.Linear(block.layer.fan_in, units)]
+                layers += [nn.Flatten(), nn.Linear(inputs, slot.units)]
             layers.append(nn.ReLU())
         assert isinstance(settings.frac, float)
         model, output = nn.Sequential(*layers[:-1]).to(x.device), str(len(layers) - 2)

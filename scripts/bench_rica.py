@@ -6,12 +6,12 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+from plain_rica import plain_encode
 from torch import Tensor
 
 from dnn_predict.training.context import cpu_has_bfloat16
 from dnn_predict.training.rica.encoder import Encoder
 from dnn_predict.training.rica.patches import Whitening, sample_patches
-from dnn_predict.training.rica.reference import plain_encode
 
 THRESHOLD = 0.5
 # name, image side, patch side, stride, filters, images

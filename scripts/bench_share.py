@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import pkgutil
 import time
 from collections.abc import Sequence
 
@@ -40,11 +39,10 @@ def measure(overrides: Sequence[str]) -> str:
     """Counts the products and convolutions that a run really performs, and then times a second run."""
     settings = resolve([*overrides, "split=tune"])
     data, dtype = settings.data.load(settings.data_dir), choose_dtype(settings.train.precision, torch.device("cpu"))
-    run = pkgutil.resolve_name(settings.entry)
     with FlopCounterMode(display=False) as counter:
-        run(settings, data, Context(dtype=dtype))
+        settings.perform(data, Context(dtype=dtype))
     started = time.perf_counter()
-    run(settings, data, Context(dtype=dtype))
+    settings.perform(data, Context(dtype=dtype))
     rate, peak = counter.get_total_flops() / (time.perf_counter() - started), product_rate(dtype)
     return f"{rate / 1e9:4.0f} of {peak / 1e9:.0f} GFLOP/s in {dtype}: {rate / peak:.0%}"
 

@@ -20,7 +20,7 @@ def stored(*overrides, error=0.02, val=None, fingerprint="f", finished="2020", v
     usual = {"timings": {"seconds": 1, "train_seconds": 1}, "work": 1, "provenance": {"finished": finished}}
     record = Record(
         format=1,
-        run_id=run_id(settings, fingerprint),
+        run_id=run_id(settings.identity(), fingerprint, settings.method_version),
         method_version=settings.method_version + version,
         config=settings.identity(),
         data_title=title,

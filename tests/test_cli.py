@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dnn_predict.store.arrays import write_arrays
-from dnn_predict.store.ensemble import ensemble_error
-from dnn_predict.store.records import Stored
+from dnn_predict.store.arrays import ensemble_error, write_arrays
 from dnn_predict.store.table import as_csv
 
 IN_PROCESS = ["-m", "hydra/launcher=basic"]
@@ -24,7 +22,7 @@ def test_a_run_reports_and_is_not_repeated(dnnp, tiny):
     first = dnnp("run", *tiny)
     (folder,) = Path("results/runs").iterdir()
     record = json.loads((folder / "record.json").read_text())
-    assert (first.status, first.err) == (0, "")
+    assert (first.status, len(first.err.splitlines())) == (0, 2)  # what it read
     for text in (f"{record['metrics']['test_error']:.2%}", "1,054", "9,614", str(folder / "record.json")):
         assert text in first.out
     assert {"filters.png", "learning_curve.png", "reconstructions.png", "weights.safetensors"} < {
@@ -70,6 +68,10 @@ def test_a_run_reports_and_is_not_repeated(dnnp, tiny):
         ("model.features=3", "not a setting of experiment=mnist_mlp"),
         ("model.hidden=[9000000,9000000]", "GB of memory"),
         ("-m seed=range(1000000)", "between 1 and 100,000 runs"),
+        ("model.hidden.x=1", "model.hidden"),
+        ("model.hidden.5=1", "model.hidden"),
+        ("frac.x=1", "frac"),
+        ("-m seed=0,1 +hydra.callbacks.a._target_=b", "not supported"),
         ("-m seed=0,1 hydra/launcher=nope", "hydra/launcher/nope"),
     ],
 )
@@ -115,7 +117,7 @@ def test_averaging_takes_probabilities_not_votes(tmp_path):
         (tmp_path / name).mkdir()
         probabilities = np.array([first_class, 1 - np.array(first_class)]).T
         write_arrays(tmp_path / name, {"test_probabilities": probabilities, "test_labels": np.array([0, 1])})
-        runs.append(Stored(None, tmp_path / name))
+        runs.append(tmp_path / name)
     assert ensemble_error(runs) == 0.5
 
 

@@ -1,23 +1,25 @@
-import shutil
 import subprocess
 import sys
 
-import hydra
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from omegaconf import OmegaConf
 
-from dnn_predict import paths
-from dnn_predict.paper import sweeps
 from dnn_predict.paper.sweeps import read_request
 from dnn_predict.paths import CONF
-from dnn_predict.runner import config
-from dnn_predict.runner.config import expand, for_hydra, from_hydra, hydra_session, resolve
+from dnn_predict.runner.config import composed, expand, for_hydra, resolve
+from dnn_predict.runner.experiments import parse
 from dnn_predict.store.identity import run_id
 
 
 def identity(*overrides):
-    return run_id(resolve(overrides), "data")
+    return run_id(resolve(overrides).identity(), "data", 1)
+
+
+def by_hydra(overrides):
+    with composed([for_hydra(text) for text in [*overrides, "data_dir=x"]]) as config:
+        return parse(OmegaConf.to_container(config, resolve=True))
 
 
 @pytest.mark.parametrize("group", ["experiment", "dict", "data"])
@@ -30,7 +32,7 @@ def test_every_sweep_resolves():
     for sweep in read_request([]).sweeps:
         assert sweep.whole
         for panel in sweep.panels:
-            points = {(series.category, run_id(series.example, "")) for series in panel.series}
+            points = {(series.category, run_id(series.example.identity(), "", 1)) for series in panel.series}
             assert len(points) == len(panel.series)
 
 
@@ -50,9 +52,7 @@ def test_an_experiment_does_not_override_the_recipe():
     ],
 )
 def test_our_shortcut_agrees_with_hydra(overrides):
-    with hydra_session():
-        composed = from_hydra(hydra.compose("config", [for_hydra(text) for text in overrides]))
-    assert resolve(overrides) == composed
+    assert resolve([*overrides, "data_dir=x"]) == by_hydra(overrides)
 
 
 @pytest.mark.parametrize(
@@ -73,13 +73,14 @@ def test_the_same_run(one, other):
 def test_different_runs():
     changes = ["seed=1", "frac=0.2", "columns=5", "split=tune", "dict.ridge=null", "train.lr=0.5", "data.limit=100"]
     changes += ["train.aids.centre=false", "train.dropout=0.1", "model.hidden=[500]", "train.precision=float32"]
-    assert len({identity(), run_id(resolve([]), "other data"), *map(identity, changes)}) == len(changes) + 2
+    assert (
+        len({identity(), run_id(resolve([]).identity(), "other data", 1), *map(identity, changes)}) == len(changes) + 2
+    )
 
 
 @given(st.text(max_size=300))
 def test_a_name_never_leaves_the_store(name):
-    settings = resolve([])
-    found = run_id(settings.model_copy(update={"experiment": f"x{name}"}), "")
+    found = run_id(resolve([]).identity() | {"experiment": f"x{name}"}, "", 1)
     assert found.isascii()
     assert len(found) < 150
     assert not set(found) & set("/\\: \n")
@@ -88,9 +89,8 @@ def test_a_name_never_leaves_the_store(name):
 @pytest.mark.parametrize("path", ["a b/é", "runs (old)", "007", "it's, [mine]", "C:\\data\\"])
 def test_paths_are_taken_as_typed(path):
     override = f"results_dir={path}"
-    with hydra_session():
-        in_a_worker = from_hydra(hydra.compose("config", [for_hydra(override)]))
-    assert str(resolve([override]).results_dir) == str(in_a_worker.results_dir) == path
+    in_a_worker = resolve([for_hydra(override)])
+    assert {str(run.results_dir) for run in (resolve([override]), by_hydra([override]), in_a_worker)} == {path}
 
 
 def test_grids_expand():
@@ -112,11 +112,9 @@ def test_light_commands_do_not_import_torch(tmp_path):
     ("content", "cause"),
     [(b"a:\n\tb: 1", 'mine.yaml", line 2'), (b"a: 1\na: 2", "duplicate key a"), (b"name: Zo\xeb", "is not UTF-8")],
 )
-def test_a_broken_file_in_conf_is_named(dnnp, tmp_path, monkeypatch, group, words, content, cause):
-    conf = shutil.copytree(paths.CONF, tmp_path / "conf")
-    (conf / group / "mine.yaml").write_bytes(content)
-    for module in (paths, config, sweeps):
-        monkeypatch.setattr(module, "CONF", conf)
-    done = dnnp(*words)
+def test_a_broken_file_in_conf_is_named(dnnp, tmp_path, group, words, content, cause):
+    (tmp_path / group).mkdir()
+    (tmp_path / group / "mine.yaml").write_bytes(content)
+    done = dnnp(*words, "--config-dir", ".")
     assert (done.status, len(done.err.splitlines())) == (1, 1)
     assert cause in done.err

@@ -3,6 +3,8 @@
 import itertools
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +37,7 @@ def speech(tmp_path_factory):
 @pytest.fixture
 def small(monkeypatch, tmp_path, speech):
     """Every data set becomes a small one, and every panel has one run."""
-    x, y = np.random.default_rng(0).integers(256, size=(130, 1, 12, 12), dtype=np.uint8), np.arange(130) % 10
+    x, y = np.random.default_rng(0).integers(256, size=(130, 3, 12, 12), dtype=np.uint8), np.arange(130) % 10
     images = labelled("noise", x[:120], y[:120], x[120:], y[120:])
     monkeypatch.setattr(readers, "_read", lambda name, *_: speech if name.startswith("timit") else images)
     monkeypatch.setattr(utterances, "user_cache_path", lambda name: tmp_path)
@@ -68,3 +70,17 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_your_own_idea_gives_a_figure_and_a_verdict(tmp_path):
+    page = (ROOT / "docs/extending.md").read_text()
+    for name, content in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", page, re.DOTALL):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    for command in re.findall(r"^\$ dnnp ([^#]+)", page, re.MULTILINE):
+        words = [sys.executable, "-m", "dnn_predict", *command.split()]
+        done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    assert (tmp_path / "results/figures/idea.png").exists()
+    assert done.stdout.startswith("From 6 of your runs")
+    assert "Holds: A." in done.stdout

@@ -1,8 +1,8 @@
 import pytest
 from made_up import stored
 
-from dnn_predict.paper.figures.errors import draw_errors
-from dnn_predict.paper.figures.selection import Library, members, select
+from dnn_predict.paper.curves import draw_errors
+from dnn_predict.paper.matching import Library, members, select
 from dnn_predict.paper.sweeps import read_request
 
 

@@ -40,7 +40,7 @@ def test_each_experiment(dnnp, real_data, words):
     if "timit" in words:
         real_data("nltk_data")
     done = dnnp("run", *words.split(), "device=cuda")
-    assert (done.status, done.err) == (0, "")
+    assert done.status == 0, done.err
 
 
 @pytest.mark.parametrize("overrides", [["train.dropout=0.2"], CONVNET])

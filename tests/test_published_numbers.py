@@ -1,4 +1,4 @@
-"""Each error that the manual gives beside a command is the mean of that command's published runs."""
+"""The errors and the verdicts that the manual gives are those of the published runs."""
 
 import re
 import shlex
@@ -7,10 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from dnn_predict.paper.claims import HOLDS, UNDECIDED, findings
+from dnn_predict.paper.matching import charts, panels_of
+from dnn_predict.paper.sweeps import read_request
 from dnn_predict.paths import PUBLISHED
 from dnn_predict.runner.config import resolve
 from dnn_predict.store.records import read_all
 
+NUMBERS = "none one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 ROOT = Path(__file__).parents[1]
 ROW = re.compile(r"^\|[^|]*\| `([^`]*experiment=[^`]+)` \| ([\d,]+) \| \*\*([\d.]+%)\*\* \((\d)\) \|", re.MULTILINE)
 
@@ -26,3 +30,11 @@ def test_the_tables_match_the_records(page):
         runs = [record.metrics for record in records if record.config | {"seed": 0} == config]
         mean = statistics.fmean(metrics["test_error"] for metrics in runs)
         assert (f"{runs[0]['learned_params']:,}", f"{mean:.2%}", len(runs)) == (learned, error, int(seeds)), overrides
+
+
+def test_the_readme_counts_the_verdicts_of_the_records():
+    verdicts = [one.verdict for one in findings(panels_of(charts(read_request([]).sweeps, [], read_all([PUBLISHED]))))]
+    text = " ".join((ROOT / "README.md").read_text().split())
+    total, *words = re.search(r"(\d+) comparisons.*? (\w+) hold, .*?(\w+) have too few", text).groups()
+    counts = [int(word) if word.isdigit() else NUMBERS.split().index(word) for word in (total, *words)]
+    assert counts == [len(verdicts), verdicts.count(HOLDS), verdicts.count(UNDECIDED)]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from dnn_predict.paper.claims.findings import findings
-from dnn_predict.paper.claims.page import markdown
-from dnn_predict.paper.figures.selection import Library, members, select
+from dnn_predict.paper.claims import findings
+from dnn_predict.paper.matching import charts, panels_of
+from dnn_predict.paper.page import markdown
 from dnn_predict.paper.sweeps import read_request
 from dnn_predict.paths import PUBLISHED
 from dnn_predict.runner.config import resolve
@@ -20,7 +20,7 @@ from dnn_predict.store.table import as_csv, table
 def test_a_record_of_format_1_opens_whole(tmp_path):
     saved = Path(__file__).with_name("format_1") / RECORD
     shutil.copy(saved, tmp_path / RECORD)
-    assert read_record(tmp_path).model_dump() == json.loads(saved.read_text())
+    assert read_record(tmp_path).model_dump(exclude_unset=True) == json.loads(saved.read_text())
 
 
 def test_published_records_have_their_own_hashes_and_table():
@@ -33,22 +33,18 @@ def test_published_records_have_their_own_hashes_and_table():
 
 def test_no_published_record_is_orphaned():
     """This fails when a change of defaults or of a method version means that a figure must be run again."""
-    published = Library(read_all([PUBLISHED]))
-    panels = [panel for sweep in read_request([]).sweeps for panel in sweep.panels]
-    drawn = {run.record.run_id for panel in panels for run in members(select(panel, Library([]), published).published)}
-    assert drawn == {run.record.run_id for run in published.runs}
+    published = read_all([PUBLISHED])
+    drawn = {run.record.run_id for chart in charts(read_request([]).sweeps, [], published) for run in chart.runs}
+    assert drawn == {run.record.run_id for run in published}
 
 
 def test_the_published_report_is_current():
-    published = Library(read_all([PUBLISHED]))
-    sweeps = read_request([]).sweeps
-    panels = [select(panel, Library([]), published) for sweep in sweeps for panel in sweep.panels]
-    pictures = {sweep.title: PUBLISHED / f"{sweep.name}.png" for sweep in sweeps}
-    found = findings(panels, own=False)
+    drawn = charts(read_request([]).sweeps, [], read_all([PUBLISHED]))
+    pictures = {PUBLISHED / f"{chart.sweep.name}.png": chart.sweep.title for chart in drawn}
+    found = findings(panels_of(drawn))
     assert (PUBLISHED / "report.md").read_text() == markdown(found, pictures)
     assert {finding.claim.number[0] for finding in found} == set("123456")
-    one_seed = [finding.claim.number for finding in found if not finding.judgement.interval]
-    assert one_seed == ["2c", "2d", "5d"]
+    assert all(finding.judgement for finding in found)
 
 
 @pytest.mark.parametrize("words", ["seed=0", "fig4 tricks frontier", "fig5 frac=0.25"])

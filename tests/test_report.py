@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import stored
 
-from dnn_predict.paper.claims.findings import findings
-from dnn_predict.paper.claims.rule import FAILS, HOLDS, UNDECIDED, judge, welch_interval
-from dnn_predict.paper.figures.selection import Library, select
+from dnn_predict.paper.claims import FAILS, HOLDS, UNDECIDED, findings, judge, welch_interval
+from dnn_predict.paper.matching import Library, select
 from dnn_predict.paper.sweeps import PanelFile, read_request
 from dnn_predict.paths import PUBLISHED
 from dnn_predict.store.records import read_all
@@ -57,7 +56,7 @@ def seeds(*overrides, error, count=3, **fields):
 
 def claim_2b(own, published=()):
     panel = read_request(["fig4"]).sweeps[0].panels[0]
-    found = findings([select(panel, Library(own), Library(published))], own=True)
+    found = findings([select(panel, Library(own), Library(published))])
     return next(finding for finding in found if finding.claim.number == "2b")
 
 
@@ -80,7 +79,7 @@ def test_a_claim_must_fit_its_panel():
     sides = {"subject": {"curves": ["a"]}, "reference": {"curves": ["b"]}}
     claim = {"number": "1", "says": "", "relation": "level with", **sides}
     with pytest.raises(ValueError, match="claim 1: the panel has no curve 'b'"):
-        PanelFile(title="", data=[], overrides="", curves={"a": ""}, claims=[claim])
+        PanelFile(title="", data=["mnist"], overrides="", curves={"a": ""}, claims=[claim])
 
 
 def save(runs):
@@ -128,7 +127,10 @@ def test_runs_with_other_settings_are_named_with_their_command(dnnp):
 
 
 def test_a_repeat_of_the_published_runs_gets_their_verdict(dnnp):
-    save([run for run in read_all([PUBLISHED]) if run.record.config["experiment"] == "cifar_convnet"])
+    repeats = [run for run in read_all([PUBLISHED]) if run.record.config["experiment"] == "cifar_convnet"]
+    for run in repeats:
+        run.record.provenance["finished"] = "later"
+    save(repeats)
     dnnp("report", "fig5")
     *_, own, published, _ = row("results/report_fig5/report.md", "4a").split("|")
     assert own.strip(" *") == published.strip()

@@ -12,7 +12,6 @@ from dnn_predict.data import stl10
 from dnn_predict.errors import InputError, MissingDataError
 from dnn_predict.runner.config import resolve
 from dnn_predict.training.context import Context
-from dnn_predict.training.rica.pipeline import run
 
 
 @pytest.fixture
@@ -75,6 +74,6 @@ def test_a_cut_or_missing_file_is_named(release, name):
 def test_stl_rica_runs_on_the_release(release):
     small = ["model.features=10", "model.size=4", "model.stride=16", "train.patches=300", "train.epochs=2"]
     settings = resolve(["experiment=stl_rica", f"data_dir='{release.parent}'", *small])
-    outcome = run(settings, settings.data.load(settings.data_dir), Context())
-    assert outcome.weights["svm"].shape == (10, 10, 8 * 10 + 1)
+    outcome = settings.perform(settings.data.load(settings.data_dir), Context())
+    assert outcome.model.tensors["svm"].shape == (10, 10, 8 * 10 + 1)
     assert outcome.metrics["test_error_interval"] > 0

@@ -114,7 +114,7 @@ def test_a_full_disk_loses_one_epoch(dnnp, tiny, monkeypatch):
 
 def test_workers_fit_the_cores_the_gpus_and_the_memory(monkeypatch):
     monkeypatch.setattr(resources.joblib, "cpu_count", lambda: 16)
-    monkeypatch.setattr(resources, "available_bytes", lambda: 20e9)
+    monkeypatch.setattr(resources, "available_bytes", lambda shared: 20e9)
 
     def workers(gigabytes, gpus=0, runs=100):
         return resources.worker_count([resolve([])] * runs, gigabytes * 1e9, gpus)

@@ -14,7 +14,7 @@ class Small(nn.Module):
 
 
 class Mixed(nn.Module):
-    """BatchNorm, a residual connection, `view`, both kinds of attention, and weights that are tied, frozen or unused."""
+    """BatchNorm, a residual connection, `view`, both kinds of attention, and tied, frozen and unused weights."""
 
     def __init__(self, width=8):
         super().__init__()

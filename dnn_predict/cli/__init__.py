@@ -8,9 +8,10 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import metadata
+from pathlib import Path
 
 from dnn_predict.errors import DnnpError
-from dnn_predict.paths import options_of
+from dnn_predict.paths import options_of, using_config_dir
 
 RUN_HELP = """\
 examples:
@@ -31,6 +32,9 @@ common keys (--show prints them all):
   results_dir=DIR    default: results
   force=true         run a finished run again
 """
+# Any other command is the `main` of the module with its name.
+ENTRIES = {"run": "train:main", **{name: f"drawing:{name}" for name in ("figures", "report", "publish")}}
+CONFIG_HELP = "your own experiment/, model/, train/, dict/, data/ and sweep/ files, beside ours"
 FIGURE_WORDS = "figures ({figures}; default: all), then key=value overrides of their sweeps"
 
 
@@ -48,6 +52,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         layout = argparse.RawDescriptionHelpFormatter
         parser = commands.add_parser(name, help=summary, description=summary, epilog=epilog, formatter_class=layout)
         parser.add_argument("words", nargs="*", metavar="ARG", help=words.format(figures=_options("sweep")))
+        parser.add_argument("--config-dir", "-cd", type=Path, metavar="DIR", help=CONFIG_HELP)
         return parser
 
     groups = "\n".join(f"  {group + '=':12}{_options(group)}" for group in ("experiment", "dict", "data", "train"))
@@ -74,12 +79,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     parser, commands = _parsers()
     command = parser.parse_args(argv[:1]).command
-    arguments = commands[command].parse_intermixed_args(argv[1:])  # flags may stand between overrides
+    arguments = vars(commands[command].parse_intermixed_args(argv[1:]))  # flags may stand between overrides
     logger, warnings = logging.getLogger("dnn_predict"), logging.StreamHandler()
     warnings.setLevel(logging.WARNING)
     logger.addHandler(warnings)
     try:
-        pkgutil.resolve_name(f"dnn_predict.cli.{command}:main")(**vars(arguments))
+        with using_config_dir(arguments.pop("config_dir")):
+            pkgutil.resolve_name("dnn_predict.cli." + ENTRIES.get(command, f"{command}:main"))(**arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `dnnp results | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -6,15 +6,16 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from dnn_predict.cli.run import print_table, raise_failures
+from dnn_predict.cli.train import print_table, raise_failures
 from dnn_predict.data.download import no_downloads
 from dnn_predict.errors import InputError, MissingDataError, NotDownloadedError
 from dnn_predict.paper.sweeps import Request, read_request
-from dnn_predict.runner.config import key_of, resolve
+from dnn_predict.paths import RESULTS
+from dnn_predict.runner.config import each, key_of, resolve
 from dnn_predict.runner.estimate import Estimator, duration
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.resources import worker_count
-from dnn_predict.runner.sweep import distinct, run_sweep, unfinished
+from dnn_predict.runner.sweep import plan, run_sweep, unfinished
 from dnn_predict.store.identity import digest
 from dnn_predict.store.records import own_runs, published_runs
 
@@ -27,40 +28,41 @@ def main(words: list[str], dry_run: bool) -> None:
         with no_downloads():
             _estimate(*_plan(request), request.results_dir)
         return
-    jobs, _ = _plan(request)
-    failures = run_sweep(jobs, request.hydra_overrides)
-    print_table(jobs, failures)
-    from dnn_predict.cli.figures import draw_request
+    records, failures = run_sweep(_plan(request)[0], request.hydra_overrides)
+    print_table(records)
+    from dnn_predict.cli.drawing import draw_figures
 
-    draw_request(request, name_left_out=False)
+    draw_figures(request, own_runs(request.results_dir))
     raise_failures(failures)
 
 
 def _plan(request: Request) -> tuple[list[Job], list[list[str]]]:
     """The jobs, and the overrides of the runs whose data a dry run did not download."""
-    jobs: list[Job] = []
+    jobs: dict[Path, Job] = {}
     waiting: dict[str, list[str]] = {}
-    missing: dict[str, MissingDataError] = {}  # so that a failed download is tried once
+    missing: dict[tuple[str, Path | None], MissingDataError] = {}  # so that a failed download is tried once
     for reason in request.skipped:
         log.warning("skipped %s", reason)
     for sweep in request.sweeps:
         for panel in sweep.panels:
-            if panel.data not in missing:
+            if (data := panel.series[0].data) not in missing:
                 try:
-                    jobs += [Job.plan(resolve(overrides), overrides) for overrides in panel.runs()]
+                    jobs |= {job.folder: job for job in plan(panel.runs())}
                     continue
                 except MissingDataError as error:
-                    missing[panel.data] = error
-            if isinstance(missing[panel.data], NotDownloadedError):
-                waiting |= {digest(resolve(overrides).identity()): overrides for overrides in panel.runs()}
+                    missing[data] = error
+            if isinstance(missing[data], NotDownloadedError):
+                waiting |= dict(each(lambda run: (digest(resolve(run).identity()), run), panel.runs()))
             else:
-                log.warning("skipped %s, %s: %s", sweep.name, panel.file.title, missing[panel.data])
+                log.warning("skipped %s, %s: %s", sweep.name, panel.file.title, missing[data])
     if not (jobs or waiting):
-        raise InputError(f"nothing can run without the data: {', '.join(missing)}")
-    return distinct(jobs), list(waiting.values())
+        raise InputError(f"nothing can run without the data: {', '.join(str(path or name) for name, path in missing)}")
+    return list(jobs.values()), list(waiting.values())
 
 
 def _estimate(jobs: Sequence[Job], waiting: Sequence[Sequence[str]], results_dir: Path) -> None:
+    if results_dir != RESULTS and not results_dir.is_dir():
+        log.warning("results_dir=%s is not a folder yet, so no run counts as finished", results_dir)
     checked = unfinished(jobs)
     left = [(job.overrides, job.settings, job.cost.work) for job in checked]
     left += [(tuple(overrides), resolve(overrides), 0) for overrides in waiting]
@@ -69,8 +71,9 @@ def _estimate(jobs: Sequence[Job], waiting: Sequence[Sequence[str]], results_dir
         return
     from dnn_predict.training.context import cpu_has_bfloat16
 
-    own, published = ([run.record for run in read(results_dir)] for read in (own_runs, published_runs))
-    estimator = Estimator(own, published, cpu_has_bfloat16())
+    own = own_runs(results_dir)
+    published = published_runs(results_dir, beside=own)
+    estimator = Estimator([run.record for run in own], [run.record for run in published], cpu_has_bfloat16())
     by_experiment = collections.defaultdict(list)
     for overrides, settings, work in left:
         seconds = estimator.core_seconds(settings.identity(), work)
@@ -86,9 +89,7 @@ def _estimate(jobs: Sequence[Job], waiting: Sequence[Sequence[str]], results_dir
         total = duration(max(sum(known) / workers, *known))
         print(f"about {total} with {workers} CPU worker{'s' * (workers > 1)}{unknown}")
         if estimator.pace is None:
-            log.warning(
-                "this is at the pace of the published runs' machines, until you have repeated one of those runs"
-            )
+            log.warning("this is at the pace of the published runs' machines, until you have repeated one of them")
     if waiting:
         names = sorted({resolve(overrides).data.name for overrides in waiting})
         log.warning("not counted: the download of %s", ", ".join(names))

@@ -6,7 +6,7 @@ import numpy as np
 
 from dnn_predict.errors import InputError
 from dnn_predict.paths import split_results_dir
-from dnn_predict.store.ensemble import ensemble_error
+from dnn_predict.store.arrays import ensemble_error
 from dnn_predict.store.records import own_runs, published_runs
 from dnn_predict.store.table import as_csv, best_by_validation, by_setting, for_terminal, table
 
@@ -25,7 +25,9 @@ def main(words: list[str], csv: bool, mean: bool, best: bool, ensemble: bool, pu
         frame = best_by_validation(frame)
     if ensemble:
         members = runs.groupby("setting")["run_id"].agg(list)
-        errors = [ensemble_error([stored[run_id] for run_id in members[setting]]) for setting in frame["setting"]]
+        errors = [
+            ensemble_error([stored[run_id].folder for run_id in members[setting]]) for setting in frame["setting"]
+        ]
         frame = frame.assign(ensemble_error=np.array(errors, dtype=float))
     if not stored:
         log.warning("no finished runs in %s; --published shows ours", results_dir)

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dnn_predict.method.layers.geometry import geometry_of
+from dnn_predict.method.geometry import geometry_of
 
 MAX_ROWS = 10_000
 FEWEST_WINDOWS = 500

@@ -1,1 +1,1 @@
-"""The sweeps behind the figures, the figures themselves, and the claims. Nothing here imports torch."""
+"""Sweep files and records in; figures, verdicts on their claims, and the report out."""

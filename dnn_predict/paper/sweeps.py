@@ -1,30 +1,53 @@
-"""The sweeps behind the figures, as conf/sweep describes them, and how a user's overrides change them."""
+"""The sweeps behind the figures, as their files describe them, and how a user's overrides change them."""
 
-import dataclasses
 import functools
+import logging
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from omegaconf import OmegaConf
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from dnn_predict.errors import InputError
-from dnn_predict.paper.claims.claim import Claim
-from dnn_predict.paths import CONF, options_of
-from dnn_predict.runner.config import brief_errors, expand, is_hydra, key_of, parse_override, resolve
+from dnn_predict.errors import InputError, MissingDataError
+from dnn_predict.paths import options_of
+from dnn_predict.runner.config import GROUPS, choices, expand, is_hydra, key_of, parse_override, read_yaml, resolve
 from dnn_predict.runner.settings import PLACEMENT, Run
 
+log = logging.getLogger(__name__)
 
-class PanelFile(BaseModel):
+Relation = Literal["better than", "level with"]
+
+
+class _Entry(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
+
+class Side(_Entry):
+    """The settings that may stand on one side of a comparison. Validation error picks among them."""
+
+    curves: list[str]
+    category: str | None = None
+    at: dict[str, list[float]] = {}  # the values allowed for keys that vary along the curves
+
+
+class Claim(_Entry):
+    """A comparison between two points of one panel."""
+
+    number: str
+    says: str
+    paper: str = ""  # the paper's own figures, where it gives any
+    subject: Side
+    relation: Relation
+    reference: Side
+
+
+class PanelFile(_Entry):
     title: str
-    data: list[str]  # the default, then the others that suit the panel
+    data: list[str] = Field(min_length=1)  # the default, then the others that suit the panel
     overrides: str
-    curves: dict[str, str]  # each legend entry, and its overrides
+    curves: dict[str, str] = Field(min_length=1)  # each legend entry, and its overrides
     tuned: dict[str, str] = {}  # further overrides of some curves, which a user's own replace
     categories: dict[str, str] = {}  # if given, the x axis: each tick, and its overrides
     free: list[str] = []  # the keys that vary along a curve
@@ -53,12 +76,10 @@ class PanelFile(BaseModel):
         return self
 
 
-class SweepFile(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class SweepFile(_Entry):
     title: str = ""  # its heading in the report
     draw: Literal["errors", "features", "filters"] = "errors"
-    panels: list[PanelFile]
+    panels: list[PanelFile] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
@@ -71,7 +92,11 @@ class Series:
 
     @functools.cached_property
     def example(self) -> Run:
-        return resolve(expand(self.overrides)[0])
+        return resolve([choices(text)[0] for text in self.overrides])
+
+    @property
+    def data(self) -> tuple[str, Path | None]:
+        return self.example.data.name, self.example.data.path
 
 
 @dataclass(frozen=True)
@@ -80,10 +105,23 @@ class Panel:
     series: tuple[Series, ...]
     to_run: tuple[tuple[str, ...], ...]  # grids of overrides: the series, narrowed to what the user asked for
     changes: tuple[str, ...]  # the user's overrides that make this another panel than the usual one
+    has_usual_data: bool
 
     @property
-    def data(self) -> str:
-        return self.series[0].example.data.name
+    def example(self) -> Run:
+        return self.series[0].example
+
+    @functools.cached_property
+    def fingerprint(self) -> str | None:
+        """A name such as npz can stand for any data; a path says which."""
+        run = self.example
+        try:
+            return run.data.load(run.data_dir).fingerprint if run.data.path else None
+        except MissingDataError as error:
+            if not self.has_usual_data:
+                raise
+            log.warning("the panel '%s' is left empty: %s", self.file.title, error)
+            return "missing"
 
     @property
     def is_narrowed(self) -> bool:
@@ -110,34 +148,36 @@ class Request:
     sweeps: tuple[Sweep, ...]
     hydra_overrides: tuple[str, ...]
     results_dir: Path
-    skipped: tuple[str, ...]  # panels that the overrides do not suit, and why
+    skipped: tuple[str, ...]  # the panels and the values that the overrides and the files do not share, and why
 
 
 def read_request(words: Sequence[str]) -> Request:
     known = options_of("sweep")
-    names = [word.lower() for word in words if "=" not in word]
+    names = [word if word in known else word.lower() for word in words if "=" not in word]
     if unknown := set(names) - {*known, "all"}:
         raise InputError(f"unknown figure '{min(unknown)}'; choose from {', '.join(known)}, or all")
-    overrides = [word for word in words if "=" in word and not is_hydra(word)]
-    sweeps, skipped = [], []
+    given = {key_of(word): word for word in words if "=" in word and not is_hydra(word)}
+    sweeps, skipped = [], {}
     for name in known if not names or "all" in names else dict.fromkeys(names):
-        file, panels = _read_file(name), []
-        for panel_file in file.panels:
+        file, usual = _read_file(known[name])
+        panels = []
+        for panel_file, series in zip(file.panels, usual, strict=True):
             try:
-                panels.append(_panel(panel_file, overrides))
-            except _UnsuitedError as error:
-                skipped.append((1, name, panel_file.title, str(error)))
+                panels.append(_panel(panel_file, series, given))
             except InputError as error:
-                skipped.append((0, name, panel_file.title, str(error)))
+                skipped[error] = f"{name}, {panel_file.title}: {str(error).splitlines()[0]}"
         if panels:
             sweeps.append(Sweep(name, file.title or name, file.draw, tuple(panels), len(panels) == len(file.panels)))
     if not sweeps:
-        raise InputError(min(skipped, key=lambda found: found[0])[-1])
+        raise min(skipped, key=lambda error: isinstance(error, _UnsuitedError))
+    grids = {text for sweep in sweeps for panel in sweep.panels for grid in panel.to_run for text in grid}
+    taken = [_value(one) for text in grids for one in choices(text)]
+    absent = [one for text in given.values() if text not in grids for one in choices(text) if _value(one) not in taken]
     return Request(
         tuple(sweeps),
         tuple(word for word in words if "=" in word and is_hydra(word)),
-        sweeps[0].panels[0].series[0].example.results_dir,
-        tuple(f"{name}, {title}: {why.splitlines()[0]}" for _, name, title, why in skipped),
+        sweeps[0].panels[0].example.results_dir,
+        (*skipped.values(), *(f"{text}, which no curve has" for text in absent)),
     )
 
 
@@ -145,54 +185,68 @@ class _UnsuitedError(InputError):
     """The overrides are for another panel."""
 
 
-def _read_file(name: str) -> SweepFile:
-    path = CONF / "sweep" / f"{name}.yaml"
-    with brief_errors():
-        content = OmegaConf.to_container(OmegaConf.load(path))
+def _read_file(path: Path) -> tuple[SweepFile, list[list[Series]]]:
+    """The file, and each of its panels' series."""
     try:
-        return SweepFile.model_validate(content)
+        file = SweepFile.model_validate(read_yaml(path))
+        return file, [_series(panel) for panel in file.panels]
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{path}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+    except ValueError as error:  # an InputError, or shlex's
+        raise InputError(f"{path}: {error}") from None
 
 
-def _values(text: str) -> list[object]:
-    return [parse_override(run[0]).value() for run in expand([text])]
+def _series(file: PanelFile) -> list[Series]:
+    for key in {*GROUPS, "data.path", "dict.kind"} & set(file.free):
+        raise InputError(f"'{key}' is a group or a name, so it cannot be free; give each value a curve or a panel")
+    series = []
+    for curve, own in file.curves.items():
+        for category, more in (file.categories or {None: ""}).items():  # type: ignore[dict-item]
+            words = shlex.split(f"{file.overrides} {own} {more} {file.tuned.get(curve, '')}")
+            by_key = {key_of(text): text for text in [f"data={file.data[0]}", *words]}
+            _require_single(text for key, text in by_key.items() if key not in {"seed", *file.free})
+            series.append(Series(curve, category, tuple(by_key.values())))
+    if len({one.data for one in series}) > 1:
+        raise InputError(f"the panel '{file.title}' mixes data sets; give each a panel of its own")
+    return series
 
 
-def _panel(file: PanelFile, overrides: Sequence[str]) -> Panel:
+def _require_single(overrides: Iterable[str]) -> None:
+    if swept := [text for text in overrides if parse_override(text).is_sweep_override()]:
+        raise InputError(f"'{swept[0]}' is a sweep, and a figure varies only its own keys (`free`); give one value")
+
+
+def _value(text: str) -> tuple[str, object]:
+    return key_of(text), parse_override(text).value()
+
+
+def _keys(overrides: Iterable[str]) -> set[str]:
+    return {key_of(text) for words in overrides for text in shlex.split(words)}
+
+
+def _panel(file: PanelFile, usual: Sequence[Series], given: dict[str, str]) -> Panel:
     """An override of a key that tells the curves apart picks curves. Any other applies to all of them."""
-    given = {key_of(text): text for text in overrides}
-    base = [f"data={file.data[0]}", *shlex.split(file.overrides)]
-    parts = [
-        (curve, category, shlex.split(f"{own} {more} {file.tuned.get(curve, '')}"))
-        for curve, own in file.curves.items()
-        for category, more in (file.categories or {None: ""}).items()  # type: ignore[dict-item]
-    ]
     along = {"seed", *file.free}
-    picking = ({key_of(text) for *_, own in parts for text in own} | {"experiment", "dict"}) - along
-    picking -= {key_of(text) for words in file.tuned.values() for text in shlex.split(words)}
-    if "data" in given and "experiment" not in given and not set(file.data) >= set(map(str, _values(given["data"]))):
-        resolve(expand([given["data"]])[0])  # refuses a name that is no data set's
-        suited = " or ".join(file.data)
-        raise _UnsuitedError(f"the panel is for {suited}; to use {given['data']} there, name the experiment= too")
-    applied = [text for key, text in given.items() if key not in picking | along]
-    if swept := [text for text in applied if parse_override(text).is_sweep_override()]:
-        raise InputError(f"'{swept[0]}' is a sweep, and a figure varies only its own keys; give one value")
+    picking = _keys([*file.curves.values(), *file.categories.values()]) | {"experiment", "dict"}
+    picking -= along | _keys(file.tuned.values())
+    if "data" in given and "experiment" not in given:
+        for text in (text for text in choices(given["data"]) if _value(text)[1] not in file.data):
+            resolve([text])  # refuses a name that is no data set's
+            suited = " or ".join(file.data)
+            raise _UnsuitedError(f"the panel is for {suited}; to use {text} there, name the experiment= too")
+    applied = {key: text for key, text in given.items() if key not in picking | along}
+    _require_single(applied.values())
 
-    series, to_run = [], []
-    for curve, category, own in parts:
-        series.append(Series(curve, category, tuple({key_of(t): t for t in [*base, *own, *applied]}.values())))
-        fixed = {key_of(text): text for text in series[-1].overrides}
-        if all(key in fixed and _values(fixed[key])[0] in _values(given[key]) for key in picking & given.keys()):
-            to_run.append((*series[-1].overrides, *(given[key] for key in along & given.keys())))
+    series, to_run, picked = [], [], sorted(picking & given.keys())
+    for one in usual:
+        fixed = {key_of(text): text for text in one.overrides} | applied
+        series.append(Series(one.curve, one.category, tuple(fixed.values())) if applied else one)
+        if all(key in fixed and _value(fixed[key]) in map(_value, choices(given[key])) for key in picked):
+            to_run.append((*fixed.values(), *(text for key, text in given.items() if key in along)))
     if not to_run:
-        keys = sorted(picking & given.keys())
-        present = dict.fromkeys(text for one in series for text in one.overrides if key_of(text) in keys)
-        raise _UnsuitedError(f"no curve has {' '.join(given[key] for key in keys)}; they have {', '.join(present)}")
-    panel = Panel(file, tuple(series), tuple(to_run), ())
-    usual = [resolve(expand([*base, *own])[0]).identity() for *_, own in parts] if applied else []
-    if usual and usual != [one.example.identity() for one in series]:
-        hidden = {*PLACEMENT, "data.path", "data.title"}
-        panel = dataclasses.replace(panel, changes=tuple(text for text in applied if key_of(text) not in hidden))
-    return panel
+        present = dict.fromkeys(text for one in series for text in one.overrides if key_of(text) in picked)
+        raise _UnsuitedError(f"no curve has {' '.join(given[key] for key in picked)}; they have {', '.join(present)}")
+    differs = any(new.example.identity() != old.example.identity() for new, old in zip(series, usual, strict=True))
+    changes = [text for key, text in applied.items() if differs and key not in {*PLACEMENT, "data.path", "data.title"}]
+    return Panel(file, tuple(series), tuple(to_run), tuple(changes), series[0].data == usual[0].data)

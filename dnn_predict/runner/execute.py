@@ -28,12 +28,14 @@ from dnn_predict.training.subsample import predict_from_subsample
 log = logging.getLogger(__name__)
 
 
-def execute(job: Job, progress: Callable[[str, int, int], None], *, wait: bool = True, gpu: int = 0) -> Record:
+def execute(
+    job: Job, progress: Callable[[str, int, int], None], wait: bool = True, worker: int | None = None
+) -> Record:
     """Raises filelock.Timeout if another process has this run and `wait` is off, and DnnpError if it fails."""
     settings = job.settings
     device = choose_device(settings.device)
     if device.type == "cuda" and device.index is None:
-        device = torch.device("cuda", gpu % torch.cuda.device_count())
+        device = torch.device("cuda", (worker or 0) % torch.cuda.device_count())
     require_memory(job, torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else available_bytes())
     if settings.threads:
         torch.set_num_threads(settings.threads)
@@ -48,6 +50,7 @@ def execute(job: Job, progress: Callable[[str, int, int], None], *, wait: bool =
         checkpoints = Checkpoints(job.folder / "checkpoints")
         context = Context(settings.seed, device, choose_dtype(settings.train.precision, device), checkpoints, progress)
         with _logged(job.folder / LOG):
+            log.log(logging.WARNING if worker is None else logging.INFO, job.reading())  # a sweep has said it
             record = _train_and_record(job, context)
         shutil.rmtree(job.folder / "checkpoints", ignore_errors=True)
         for leftover in job.folder.glob(".*.partial"):
@@ -60,7 +63,6 @@ def _train_and_record(job: Job, context: Context) -> Record:
     data = settings.data.load(settings.data_dir)
     commit()  # as it is now, not as it may be when the run ends
     log.info("starting %s on %s", job.run_id, context.device)
-    log.info(data.describe(*settings.parts[:3]))
     started, cpu_started = time.perf_counter(), time.process_time()
     outcome = settings.perform(data, context)
     if not all(value is None or math.isfinite(value) for value in outcome.metrics.values()):

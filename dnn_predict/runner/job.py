@@ -29,11 +29,16 @@ class Job:
     def plan(cls, settings: Run, overrides: Sequence[str] = ()) -> "Job":
         """Reads the data, and refuses settings that cannot run on it."""
         data = settings.data.load(settings.data_dir)
-        return cls(settings, run_id(settings, data.fingerprint), settings.check(data), tuple(overrides))
+        name = run_id(settings.identity(), data.fingerprint, settings.method_version)
+        return cls(settings, name, settings.check(data), tuple(overrides))
 
     @property
     def folder(self) -> Path:
         return self.settings.results_dir / "runs" / self.run_id
+
+    def reading(self) -> str:
+        """What the run reads."""
+        return self.settings.data.load(self.settings.data_dir).describe(*self.settings.parts[:3])
 
     def finished(self) -> Record | None:
         """The run's record, unless its weights are damaged. They may have been deleted, to save room."""

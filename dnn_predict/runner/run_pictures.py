@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 
-from dnn_predict.paper.figures.mosaic import mosaic
+from dnn_predict.mosaic import mosaic
 
 PICTURE_WIDTH = 720
 

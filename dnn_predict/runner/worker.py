@@ -1,4 +1,4 @@
-"""What a launcher's worker does with one run of a sweep. It reports through files, which works on a cluster too."""
+"""What a launcher's worker does with one run of a sweep."""
 
 import contextlib
 import functools
@@ -10,42 +10,62 @@ import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 from filelock import FileLock, Timeout
-from omegaconf import DictConfig
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
 
 from dnn_predict.errors import DnnpError
-from dnn_predict.runner.config import from_hydra
+from dnn_predict.paths import using_config_dir
+from dnn_predict.runner.config import key_of, resolve
 from dnn_predict.runner.job import Job
-from dnn_predict.runner.monitor import Reporter
+from dnn_predict.runner.monitor import ENDED, PERIOD, RUNNING, post
+
+PLANNED = "planned_id"  # the key under which a sweep tells a worker which run it expects; a search cannot know
 
 
 @dataclass(frozen=True)
 class Work:
     """Hydra's task function. It returns the validation error, for sweepers that search, and never raises for a run."""
 
-    board: Path  # the folder that the sweep's monitor watches
+    board: Path
+    config_dir: Path | None
     threads: int | None
     wait: bool  # for a run that another sweep holds, instead of leaving it for later
 
     def __call__(self, config: DictConfig) -> float:
         _start_worker()
-        from dnn_predict.runner.execute import execute
+        planned, error_rate, due = config.get(PLANNED), None, 0.0
+        name = planned or f"trial_{HydraConfig.get().job.num}"
 
-        settings = from_hydra(config)
-        job = Job.plan(settings.model_copy(update={"threads": settings.threads or self.threads}))
-        reporter = Reporter(self.board, job.run_id)
+        def progress(stage: str, done: int, total: int) -> None:
+            nonlocal due
+            if (now := time.monotonic()) >= due:
+                due = now + PERIOD
+                post(self.board, name, RUNNING, f"{stage} {done / total:.0%}")
+
         try:
-            record = execute(job, reporter.progress, wait=self.wait, gpu=_claim_slot(self.board)[0])
+            from dnn_predict.runner.execute import execute
+
+            job = self._plan()
+            if job.run_id != (name := planned or job.run_id):
+                raise DnnpError("its data, your code or a configuration file has changed since the sweep began")
+            error_rate = execute(job, progress, self.wait, _claim_slot(self.board)[0]).metrics.get("val_error")
+            post(self.board, name, ENDED)
         except Timeout:
-            return float("inf")
-        except (DnnpError, OSError) as error:
-            reporter.end(str(error))
-            return float("inf")
-        reporter.end(None)
-        error_rate = record.metrics.get("val_error")
+            pass
+        except Exception as error:
+            post(self.board, name, ENDED, str(error) if isinstance(error, DnnpError | OSError) else repr(error))
         return float("inf") if error_rate is None else error_rate
+
+    def _plan(self) -> Job:
+        """From the overrides, not from what Hydra made of them, so that a run is resolved in one way everywhere."""
+        overrides: Any = OmegaConf.to_container(HydraConfig.get().overrides.task)
+        with using_config_dir(self.config_dir):
+            settings = resolve([text for text in overrides if key_of(text) != PLANNED])
+        return Job.plan(settings.model_copy(update={"threads": settings.threads or self.threads}))
 
 
 @functools.cache

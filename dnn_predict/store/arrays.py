@@ -4,7 +4,7 @@ import io
 import logging
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -30,3 +30,13 @@ def read_arrays(folder: Path) -> dict[str, np.ndarray]:
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
         log.warning("%s is damaged, and is left out", folder / ARRAYS)
         return {}
+
+
+def ensemble_error(folders: Iterable[Path]) -> float | None:
+    """The test error of the runs' averaged class probabilities; None unless every run saved them."""
+    total, labels = np.zeros(()), None
+    for arrays in map(read_arrays, folders):
+        if "test_probabilities" not in arrays:
+            return None
+        total, labels = total + arrays["test_probabilities"].astype(np.float32), arrays["test_labels"]
+    return float((total.argmax(1) != labels).mean())

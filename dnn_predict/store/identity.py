@@ -6,18 +6,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from dnn_predict.runner.settings import Run
-
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def run_id(settings: Run, fingerprint: str) -> str:
-    config = settings.identity()
+def run_id(config: Mapping[str, Any], fingerprint: str, method_version: int) -> str:
     parts = [config["experiment"], config["data"]["name"], config["dict"]["name"], config.get("frac")]
     name = "-".join(re.sub(r"[^\w.]+", "_", str(part), flags=re.ASCII).strip("_.")[:30] for part in parts if part)
-    return f"{name}-s{settings.seed}-{digest([config, fingerprint, settings.method_version])}"
+    return f"{name}-s{config['seed']}-{digest([config, fingerprint, method_version])}"
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -29,3 +26,8 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[prefix + key] = value
     return flat
+
+
+def as_text(value: Any) -> str:
+    """As it would be typed in an override."""
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":")).replace('"', "")

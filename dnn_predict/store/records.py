@@ -1,7 +1,7 @@
 """A finished run's record, and the folders that hold records."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 FORMAT = 1
 RECORD, ARRAYS, WEIGHTS, LOG = "record.json", "arrays.npz", "weights.safetensors", "run.log"
 COUNTS = ("proportion_learned", "learned_params", "static_params", "dense_params")
+FILE_FORMATS = ("npz", "folder", "table")  # names of data that can stand for any data set
 
 
 class Record(BaseModel):
@@ -27,6 +28,7 @@ class Record(BaseModel):
     config: dict[str, Any]  # exactly what was hashed
     data_title: str
     data_fingerprint: str
+    class_names: list[str] | None = None  # in the order of the model's outputs
     metrics: dict[str, int | float | None]
     timings: dict[str, float]
     work: float
@@ -44,8 +46,20 @@ class Record(BaseModel):
             raise ValueError("keys are missing")
         return self
 
+    @property
+    def data_name(self) -> str:
+        return str(self.config["data"]["name"])
+
+    @property
+    def data_path(self) -> str | None:
+        return self.provenance.get("paths", {}).get("data.path")
+
+    @property
+    def finished(self) -> str:
+        return self.provenance.get("finished", "")
+
     def write(self, folder: Path) -> None:
-        write_atomically(folder / RECORD, self.model_dump_json().encode() + b"\n")
+        write_atomically(folder / RECORD, self.model_dump_json(exclude_unset=True).encode() + b"\n")
 
 
 @dataclass(frozen=True)
@@ -69,13 +83,13 @@ def read_record(folder: Path) -> Record | None:
     return None
 
 
-def read_all(parents: Iterable[Path]) -> list[Stored]:
+def read_all(parents: Iterable[Path], skip: Callable[[Stored], bool] = lambda run: False) -> list[Stored]:
     """Each run once, even if it was copied in under another name, or inside a folder of its own."""
     found: dict[str, Stored] = {}
     for parent in parents:
         for path in sorted(parent.rglob(RECORD)):
-            if record := read_record(path.parent):
-                found.setdefault(record.run_id, Stored(record, path.parent))
+            if (record := read_record(path.parent)) and not skip(run := Stored(record, path.parent)):
+                found.setdefault(record.run_id, run)
     return list(found.values())
 
 
@@ -83,6 +97,13 @@ def own_runs(results_dir: Path) -> list[Stored]:
     return read_all([results_dir / "runs"])
 
 
-def published_runs(results_dir: Path) -> list[Stored]:
-    """What the user has published, and what ships with the package."""
-    return read_all(dict.fromkeys([(results_dir / "published").resolve(), PUBLISHED]))
+def published_runs(results_dir: Path, beside: Iterable[Stored] = ()) -> list[Stored]:
+    """What the user has published and what ships with the package, without the user's copies of the runs `beside`."""
+    finished = {run.record.run_id: run.record.finished for run in beside}
+
+    def is_copy(run: Stored) -> bool:
+        # A repeat of one of ours has its id too; and in a checkout, the user publishes into our folder.
+        when = finished.get(run.record.run_id)
+        return when is not None and (when == run.record.finished or not run.folder.is_relative_to(PUBLISHED))
+
+    return read_all(dict.fromkeys([(results_dir / "published").resolve(), PUBLISHED]), is_copy)

@@ -1,36 +1,52 @@
 """Records as a table."""
 
-import json
+import collections
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from dnn_predict.store.identity import digest, flatten
-from dnn_predict.store.records import COUNTS, Record
+from dnn_predict.store.identity import as_text, digest, flatten
+from dnn_predict.store.records import COUNTS, FILE_FORMATS, Record
 
 NAMED = {"experiment": "experiment", "data": "data.name", "recipe": "train.name", "dict": "dict.name"}
 SHOWN = {**NAMED, "frac": "frac", "columns": "columns", "seed": "seed"}
 COLUMNS = ["run_id", *SHOWN, *COUNTS, "val_error", "test_error", "train_seconds", "changes", "setting"]
 
 
-def as_text(value: Any) -> str:
-    """As it would be typed in an override."""
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":")).replace('"', "")
+def _known_name(record: Record) -> str:
+    return " ".join(record.data_title.split()) if record.data_name in FILE_FORMATS else record.data_name
+
+
+def _data_labels(records: Sequence[Record]) -> dict[tuple[str, str], str]:
+    """For each data set its name; or, where two share that, its title, its path, or part of its fingerprint too."""
+    namesakes = collections.defaultdict(list)
+    for record in {(record.data_name, record.data_fingerprint): record for record in records}.values():
+        namesakes[_known_name(record)].append(record)
+    labels: dict[tuple[str, str], str] = {}
+    for name, group in namesakes.items():
+        marked = [f"{name} ({r.data_name}, {r.data_fingerprint[:6]})" for r in group]
+        ways: list[Any] = [[name], [r.data_title for r in group], [r.data_path for r in group], marked]
+        way = next((way for way in ways if all(way) and len(set(way)) == len(group)), marked)
+        labels |= {(r.data_name, r.data_fingerprint): label for r, label in zip(group, way, strict=True)}
+    return labels
 
 
 def table(records: Sequence[Record]) -> pd.DataFrame:
     """A row a run. Runs share a `setting` if they differ in seed alone; `changes` tells look-alike rows apart."""
     rows: list[dict[str, Any]] = []
     alike: dict[tuple[str, ...], list[tuple[dict[str, Any], dict[str, Any]]]] = {}
+    labels = _data_labels(records)
     for record in records:
-        flat = flatten(record.config) | {"fingerprint": record.data_fingerprint, "version": record.method_version}
-        setting = digest({key: value for key, value in flat.items() if key != "seed"})
+        flat = flatten(record.config) | {"version": record.method_version}
+        unseeded = {key: value for key, value in flat.items() if key != "seed"}
+        setting = digest(unseeded | {"fingerprint": record.data_fingerprint})
         row = {column: flat.pop(key, None) for column, key in SHOWN.items()}
         row = {column: as_text(value) if isinstance(value, list) else value for column, value in row.items()}
         row |= record.metrics | {"train_seconds": record.timings["train_seconds"]}
-        rows.append(row | {"run_id": record.run_id, "setting": setting})
-        alike.setdefault(tuple(str(row[column]) for column in NAMED), []).append((rows[-1], flat))
+        alike.setdefault(tuple(str(row[column]) for column in NAMED), []).append((row, flat))
+        row |= {"run_id": record.run_id, "setting": setting, "data": labels[record.data_name, record.data_fingerprint]}
+        rows.append(row)
     for group in alike.values():
         first = group[0][1]
         keys = sorted({key for _, flat in group for key in flat})

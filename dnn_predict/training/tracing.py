@@ -9,7 +9,7 @@ from dnn_predict.errors import InputError
 from dnn_predict.method.adapters import weight_of
 from dnn_predict.method.attention import expose_projections
 from dnn_predict.method.calibration import Calibration, Seen
-from dnn_predict.method.layers.geometry import geometry_of
+from dnn_predict.method.geometry import geometry_of
 from dnn_predict.method.selection import Patterns, find_groups
 from dnn_predict.models.architecture import Slot
 

@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dnn_predict.method.geometry import geometry_of
 from dnn_predict.method.layers.conv_cost import Path, cheapest_path
-from dnn_predict.method.layers.geometry import geometry_of
 from dnn_predict.method.layers.predicted import Predicted
 from dnn_predict.method.layers.spectral import spectral_conv2d
 

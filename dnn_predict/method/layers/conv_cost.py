@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 
 import torch
 
+from dnn_predict.method.geometry import Geometry
 from dnn_predict.method.layers import spectral
-from dnn_predict.method.layers.geometry import Geometry
 
 Path = Literal["direct", "gathered", "pooled", "spectral"]
 

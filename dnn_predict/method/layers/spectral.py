@@ -14,7 +14,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from dnn_predict.method.layers.geometry import Axis, Geometry
+from dnn_predict.method.geometry import Axis, Geometry
 
 PROJECTIONS = 3
 CHUNK_ENTRIES = 2**23  # spectra are several times the size of their maps, so a large batch goes in pieces

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from dnn_predict.paper.figures.selection import Matches, Shown
+from dnn_predict.paper.matching import Matches, Shown
 from dnn_predict.paper.sweeps import Panel
 from dnn_predict.paths import PUBLISHED
 from dnn_predict.store.records import Stored
@@ -66,7 +66,7 @@ def _draw_panel(axes: Axes, shown: Shown) -> None:
         curve: Line2D([], [], **_style(panel, curve) | _line(panel, curve)) for curve in file.curves if curve in drawn
     }
     notes = []
-    if shown.runs and shown.runs[0].record.config["data"]["name"] == file.data[0]:
+    if shown.runs and shown.runs[0].record.data_name == file.data[0]:
         if file.paper:
             handles |= _draw_paper(axes, panel, drawn)
             notes.append(file.note)
@@ -85,10 +85,10 @@ def _draw_panel(axes: Axes, shown: Shown) -> None:
         spread += "; bands add two standard errors over the folds"
     details = "; ".join([shown.source, spread, *filter(None, [" ".join(panel.changes)])])
     lines = textwrap.wrap(details, 85) + textwrap.wrap(" ".join(notes), 85)
-    title = textwrap.fill(f"{file.title}: {shown.runs[0].record.data_title}", 58)
-    axes.set_title(title, pad=7 + 10.5 * len(lines), parse_math=False)
+    title = textwrap.fill(f"{file.title}: {shown.data_title}", 58)
+    axes.set_title(title, pad=7 + 10.5 * len(lines))
     caption: Style = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "va": "bottom"}
-    axes.annotate("\n".join(lines), (0.5, 1), (0, 4), fontsize=8, color="0.3", parse_math=False, **caption)
+    axes.annotate("\n".join(lines), (0.5, 1), (0, 4), fontsize=8, color="0.3", **caption)
     across = 3 if max(map(len, handles)) < 26 else 2
     place: Style = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15)}
     axes.legend(handles.values(), handles.keys(), ncols=across, fontsize=8.5, frameon=False, **place)

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dnn_predict.paper.figures.mosaic import mosaic
-from dnn_predict.paper.figures.selection import Shown
+from dnn_predict.mosaic import mosaic
+from dnn_predict.paper.matching import Shown
 from dnn_predict.store.arrays import read_arrays
 
 PER_ROW = 12
@@ -21,7 +21,7 @@ def _show(axes: Axes, filters: np.ndarray, label: str, rows: int = 1) -> None:
 
 def _heading(shown: Shown) -> str:
     source = "your run" if shown.own else "published run"
-    return " ".join([f"{shown.panel.file.title}: {shown.runs[0].record.data_title} ({source})", *shown.panel.changes])
+    return " ".join([f"{shown.panel.file.title}: {shown.data_title} ({source})", *shown.panel.changes])
 
 
 def draw_features(panels: Sequence[Shown]) -> Figure:
@@ -41,7 +41,7 @@ def draw_features(panels: Sequence[Shown]) -> Figure:
         }
         for axes, (label, filters) in zip(part.subplots(len(views)), views.items(), strict=True):
             _show(axes, filters, label)
-        part.suptitle(_heading(shown), fontsize=11, parse_math=False)
+        part.suptitle(_heading(shown), fontsize=11)
     return figure
 
 
@@ -55,6 +55,6 @@ def draw_filters(panels: Sequence[Shown]) -> Figure:
     figure = Figure(figsize=(8, 0.4 + 1.25 * max(1, len(banks))), layout="constrained")
     for index, share in enumerate(sorted(banks, reverse=True), 1):
         _show(figure.add_subplot(len(banks), 1, index), banks[share], f"{share:.0%} learned", rows=2)
-    figure.suptitle(_heading(shown) if banks else f"{shown.panel.file.title}: no run yet", parse_math=False)
+    figure.suptitle(_heading(shown) if banks else f"{shown.panel.file.title}: no run yet")
     figure.supxlabel("Filters with the whitening undone: the image patch that each stands for", fontsize=9)
     return figure

@@ -7,26 +7,25 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dnn_predict.paper.claims.findings import Finding, Point
-from dnn_predict.paper.claims.rule import FEWEST_SEEDS, RULE, VERDICTS
+from dnn_predict.paper.claims import FEWEST_SEEDS, RULE, VERDICTS, Finding, Point
 
 WIDTH = 100
 
 
-def markdown(findings: Sequence[Finding], pictures: Mapping[str, Path]) -> str:
-    """`pictures` are by heading, and lie beside the page."""
-    own = _are_own(findings)
+def markdown(findings: Sequence[Finding], pictures: Mapping[Path, str]) -> str:
+    """`pictures` lie beside the page, and each has a heading."""
+    own = any(finding.published for finding in findings)
     headings = ["", "the claim", "we measure", "difference, in points", "verdict", *["on the published runs"] * own]
     rows = [headings, ["---"] * len(headings)]
     for finding in findings:
         cells = [[finding.claim.number], _says(finding), _measured(finding), _difference(finding)]
         row = ["<br>".join(map(_escaped, lines)) for lines in cells] + [f"**{finding.verdict}**"]
         rows.append(row + [_published_verdict(finding)] * own)
-    parts = ["# The paper's claims", _escaped(_source(findings))]
+    parts = ["# The claims", _escaped(_source(findings))]
     if findings:
         table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
         parts += [_tally(findings), table, "## The rule", textwrap.fill(RULE, 120)]
-    parts += [f"## {_escaped(title)}\n\n![{_escaped(title)}]({path.name})" for title, path in pictures.items()]
+    parts += [f"## {_escaped(title)}\n\n![{_escaped(title)}]({path.name})" for path, title in pictures.items()]
     return "\n\n".join(parts) + "\n"
 
 
@@ -43,16 +42,12 @@ def for_terminal(findings: Sequence[Finding]) -> str:
     return "\n\n".join(blocks + [textwrap.fill(RULE, WIDTH), _tally(findings)] * bool(findings))
 
 
-def _are_own(findings: Sequence[Finding]) -> bool:
-    return any(finding.published for finding in findings)
-
-
 def _source(findings: Sequence[Finding]) -> str:
     if not findings:
         return "These figures bear on none of the claims."
     records = {r.run_id: r for finding in findings for point in finding.points for r in point.records}.values()
     hardware = {f"{r.provenance.get('hardware', '?')} in {r.provenance.get('precision', '?')}" for r in records}
-    whose = "your" if _are_own(findings) else "the published"
+    whose = "your" if any(finding.published for finding in findings) else "the published"
     if not records:
         return f"None of {whose} runs has a test error at a setting that the claims compare."
     return f"From {len(records)} of {whose} runs ({'; '.join(sorted(hardware))})."
@@ -75,12 +70,10 @@ def _says(finding: Finding) -> list[str]:
 def _measured(finding: Finding) -> list[str]:
     if not finding.points:
         return ["No runs; dnnp reproduce makes them."]
-    changes = f", with {' '.join(finding.changes)}" * bool(finding.changes)
-    return [
-        f"{finding.points[0].records[0].data_title}{changes}:",
-        _described(finding.subject),
-        f"against {_described(finding.reference)}",
-    ]
+    changes = finding.shown.panel.changes
+    heading = finding.shown.data_mark or finding.points[0].records[0].data_title
+    heading += f", with {' '.join(changes)}" * bool(changes)
+    return [f"{heading}:", _described(finding.subject), f"against {_described(finding.reference)}"]
 
 
 def _described(point: Point | None) -> str:
@@ -101,11 +94,8 @@ def _difference(finding: Finding) -> list[str]:
 
 
 def _published_verdict(finding: Finding) -> str:
-    return (
-        finding.published.verdict
-        if finding.published and finding.published.points
-        else "none with this data and these settings"
-    )
+    published = finding.published
+    return published.verdict if published and published.points else "none with this data and these settings"
 
 
 def _escaped(text: str) -> str:
