@@ -8,4 +8,3 @@ defaults:
 experiment: cifar_convnet
 pipeline: network
 frac: 0.25
-columns: [1, 1, 1, 5]
