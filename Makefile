@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: install demo test test-gpu golden lint figures report reproduce bench
+.PHONY: install demo test test-gpu gpu-report golden lint figures report reproduce bench
 
 install: $(READY)
 
@@ -20,6 +20,10 @@ test: $(READY)
 
 test-gpu: $(READY)
 	$(BIN)/pytest -q -m gpu
+
+# It installs nothing, since such a machine may have no network: without .venv, it takes the Python at hand.
+gpu-report:
+	PYTHONPATH="$(CURDIR):$$PYTHONPATH" $(or $(wildcard $(BIN)/python),$(PYTHON)) -u scripts/gpu_report.py
 
 golden: $(READY)
 	$(BIN)/python tests/golden.py

@@ -74,6 +74,7 @@ def train(overrides: Sequence[str], epochs: float, builder: Builder = build) -> 
     """`overrides` are dnnp's; they give the data, the layers' sizes and the batch size."""
     settings = cast(NetworkRun, resolve(overrides))
     data, batch_size = cast(Labelled, settings.data.load(settings.data_dir)), settings.train.batch_size
+    torch.backends.cudnn.allow_tf32 = False  # float32 on both sides
     device = "cuda" if torch.cuda.is_available() else "cpu"
     x, y, x_test, y_test = (
         torch.from_numpy(getattr(data, name)).to(device) for name in ("x_train", "y_train", "x_test", "y_test")
@@ -83,7 +84,7 @@ def train(overrides: Sequence[str], epochs: float, builder: Builder = build) -> 
     torch.manual_seed(0)
     network = builder(settings, x, data.classes).to(device)
     optimiser = torch.optim.AdamW([p for p in network.parameters() if p.requires_grad], 0.002, fused=True)
-    steps = round(epochs * len(x) / batch_size)
+    steps = max(1, round(epochs * len(x) / batch_size))
     order = torch.cat([torch.randperm(len(x), device=device) for _ in range(int(epochs) + 1)])
     started = time.perf_counter()
     for rows in order.split(batch_size)[:steps]:

@@ -1,6 +1,8 @@
-"""Speed, as ratios to baseline.py measured in the same run. Use an idle machine. Needs MNIST and CIFAR-10."""
+"""Speed, as ratios to baseline.py measured in the same run. Use an idle machine."""
 
 import argparse
+import contextlib
+import functools
 import os
 import subprocess
 import sys
@@ -17,6 +19,8 @@ import torch
 from torch import Tensor, nn
 
 import dnn_predict
+from dnn_predict.data.download import no_downloads
+from dnn_predict.errors import MissingDataError
 from dnn_predict.runner.config import resolve
 from dnn_predict.runner.execute import execute
 from dnn_predict.runner.experiments import NetworkRun
@@ -27,8 +31,34 @@ from dnn_predict.training.context import cpu_has_bfloat16
 SCRIPTS = Path(__file__).parent
 DNNP = [sys.executable, "-m", "dnn_predict"]
 BASELINE = [sys.executable, str(SCRIPTS / "baseline.py")]
-PRECISIONS = ("bfloat16", "float32") if cpu_has_bfloat16() else ("float32",)  # the first is the default
-MLP, CONVNET = "experiment=mnist_mlp train.epochs=5", "experiment=cifar_convnet train.epochs=1"
+PRECISIONS = ("float32", "bfloat16") if cpu_has_bfloat16() or torch.cuda.is_available() else ("float32",)
+MLP, CONVNET = "experiment=mnist_mlp", "experiment=cifar_convnet train.epochs=1"
+SCALE = float(os.environ.get("BENCH_SCALE", 1))  # of every case's examples; far below 1, it only shows that they run
+SCRATCH = tempfile.TemporaryDirectory()
+
+
+def scaled(examples: int) -> int:
+    return max(100, round(SCALE * examples))
+
+
+@functools.cache
+def noise(count: int, channels: int, side: int) -> str:
+    """The overrides for random images of this size."""
+    random, path = np.random.default_rng(0), Path(SCRATCH.name, f"{count}x{channels}x{side}x{side}.npz")
+    x, y = random.integers(256, size=(scaled(count), channels, side, side), dtype=np.uint8), np.arange(scaled(count))
+    np.savez(path, x_train=x, y_train=y % 10, x_test=x[:100], y_test=y[:100] % 10)
+    return f"data=npz data.path={path}"
+
+
+@functools.cache
+def data(name: str) -> str:
+    """The overrides for a real data set, or for random images of its size. Nothing is downloaded."""
+    settings = resolve([f"data={name}"])
+    with no_downloads(), contextlib.suppress(MissingDataError):
+        if SCALE == 1 and settings.data.load(settings.data_dir):
+            return f"data={name}"
+    print(f"random images stand in for {name}")
+    return noise(60_000, 1, 28) if name == "mnist" else noise(50_000, 3, 32)
 
 
 def throughput(overrides: Sequence[str], examples: int, precision: str) -> float:
@@ -36,71 +66,65 @@ def throughput(overrides: Sequence[str], examples: int, precision: str) -> float
     with tempfile.TemporaryDirectory() as folder:
         fixed = ["split=final", "train.pretrain.epochs=0", f"data.limit={examples}", f"train.precision={precision}"]
         job = Job.plan(resolve([*overrides, *fixed, f"results_dir='{folder}'"]))
-        record = execute(job, lambda stage, done, total: None)
+        record = execute(job, lambda stage, done, total: None, worker=0)
     return examples * len(record.history["train"]) / record.timings["train_seconds"]
 
 
 def print_heading(title: str) -> None:
-    print(f"\n{title}: examples a second\n{'baseline':>9}" + "".join(f"{name:>18}" for name in PRECISIONS))
+    print(f"\n{title}: examples a second\n{'baseline':>9}" + "".join(f"{name:>19}" for name in PRECISIONS))
 
 
 def print_row(case: str, plain: float, rates: Sequence[float]) -> None:
-    print(f"{plain:9,.0f}" + "".join(f"{rate:11,.0f} ({rate / plain:.1f}x)" for rate in rates), case, flush=True)
+    print(f"{plain:9,.0f}" + "".join(f"{rate:11,.0f} ({rate / plain:.2f}x)" for rate in rates), case, flush=True)
 
 
 def compare(experiment: str, cases: Sequence[tuple[str, int]], epochs: float) -> None:
-    """Each case is some overrides and the examples that we train on. The baseline trains for `epochs`."""
+    """Each case is some overrides and the examples that we train on. The baseline trains for `epochs`, twice."""
     baseline.train(experiment.split(), epochs / 4)  # warms the caches of both sides
-    print_heading(experiment)
+    print_heading(experiment.split()[0])
     for case, examples in cases:
         overrides = f"{experiment} {case}".split()
-        plain = baseline.train(overrides, epochs * examples / cases[0][1])["samples_per_second"]
-        print_row(case, plain, [throughput(overrides, examples, name) for name in PRECISIONS])
+        plain = functools.partial(baseline.train, overrides, epochs * examples / cases[0][1])
+        before, rates, after = plain(), [throughput(overrides, scaled(examples), name) for name in PRECISIONS], plain()
+        print_row(
+            case.replace(SCRATCH.name, ""), (before["samples_per_second"] + after["samples_per_second"]) / 2, rates
+        )
 
 
 def mlp() -> None:
-    compare(MLP, [(case, 60_000) for case in ("frac=0.05", "frac=0.1", "frac=0.25", "frac=0.5", "dict=nokernel")], 0.7)
+    cases = ("frac=0.05", "frac=0.1", "frac=0.25", "frac=0.5", "dict=nokernel")
+    compare(f"{MLP} {data('mnist')}", [(case, 60_000) for case in cases], 1)
 
 
 def convnet() -> None:
     cases = ("frac=0.125", "frac=0.25", "frac=0.5", "frac=1", "dict=nokernel")
-    compare(CONVNET, [(case, 5120) for case in cases], 0.04)
-
-
-def noise(folder: str, count: int, channels: int, side: int) -> str:
-    """The overrides for random images of this size."""
-    random, path = np.random.default_rng(0), Path(folder, f"{count}x{channels}x{side}x{side}.npz")
-    x, y = random.integers(256, size=(count, channels, side, side), dtype=np.uint8), np.arange(count) % 10
-    np.savez(path, x_train=x, y_train=y, x_test=x[:100], y_test=y[:100])
-    return f"data=npz data.path={path}"
+    compare(f"{CONVNET} {data('cifar10')}", [(case, 5120) for case in cases], 0.03)
 
 
 def other_mlps() -> None:
     """Sizes that no cost rule was fitted to."""
-    with tempfile.TemporaryDirectory() as folder:
-        cases = [
-            ("model.hidden=[100,100]", 40_000),
-            ("model.hidden=[2000,1000,500]", 10_000),
-            ("columns=1", 40_000),
-            ("columns=50", 20_000),
-            ("train.batch_size=32", 6_000),
-            ("train.batch_size=2000", 40_000),
-            (noise(folder, 60_000, 3, 48), 6_000),
-        ]
-        compare(MLP, cases, 0.6)
+    cases = [
+        ("model.hidden=[100,100]", 30_000),
+        ("model.hidden=[2000,1000,500]", 4_000),
+        ("columns=1", 20_000),
+        ("columns=50", 15_000),
+        ("train.batch_size=32", 3_000),
+        ("train.batch_size=2000", 20_000),
+        (noise(30_000, 3, 48), 3_000),
+    ]
+    compare(f"{MLP} {data('mnist')}", cases, 1.5)
 
 
 def other_convnets() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        cases = [
-            ("model.filters=[32,64,128] model.size=3 model.padding=1", 8192),
-            ("model.filters=[96,128,128] model.size=5 model.padding=2", 2560),
-            ("columns=[4,4,4,20]", 2560),
-            ("train.batch_size=16", 2048),
-            ("train.batch_size=512", 3072),
-            (noise(folder, 20_000, 3, 64), 1024),
-        ]
-        compare(CONVNET, cases, 0.1)
+    cases = [
+        ("model.filters=[32,64,128] model.size=3 model.padding=1", 16384),
+        ("model.filters=[96,128,128] model.size=5 model.padding=2", 2560),
+        ("columns=[4,4,4,20]", 2560),
+        ("train.batch_size=16", 2048),
+        ("train.batch_size=512", 3072),
+        (noise(20_000, 3, 64), 1024),
+    ]
+    compare(f"{CONVNET} {data('cifar10')}", cases, 0.15)
 
 
 class Autocast(nn.Sequential):
@@ -131,9 +155,10 @@ def api() -> None:
     print_heading("converted models")
     wrappers = {"bfloat16": Autocast, "float32": nn.Sequential}
     builders = [baseline.build, *(converted(wrappers[name]) for name in PRECISIONS)]
-    cases = [("frac=0.1", 0.7), ("model.hidden=[2000,1000,500]", 0.15), ("experiment=cifar_convnet", 0.04)]
+    cases = [("frac=0.1", 2), ("model.hidden=[2000,1000,500]", 0.15), ("experiment=cifar_convnet", 0.04)]
     for case, epochs in cases:
-        plain, *rates = (baseline.train([case], epochs, builder)["samples_per_second"] for builder in builders)
+        overrides = [case, *data("cifar10" if "cifar" in case else "mnist").split()]
+        plain, *rates = (baseline.train(overrides, epochs, builder)["samples_per_second"] for builder in builders)
         print_row(case, plain, rates)
 
 
@@ -141,32 +166,33 @@ def wall_seconds(*commands: Sequence[str]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         for command in commands:
-            subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, cwd=folder, check=True, capture_output=True)
         return time.perf_counter() - started
 
 
-def report(title: str, ours: float, plain: float) -> None:
-    print(f"\n{title}: {ours:.1f} s, against the baseline's {plain:.1f} s ({plain / ours:.1f}x)", flush=True)
+def whole(title: str, ours: str, plain: Sequence[str]) -> None:
+    seconds = wall_seconds(*([*BASELINE, *each.split()] for each in plain))
+    print(f"\n{title}, as whole processes: the baseline takes {seconds:.1f} s")
+    for precision in PRECISIONS:
+        taken = wall_seconds([*DNNP, "run", *ours.split(), f"train.precision={precision}"])
+        print(f"{taken:9.1f} s ({seconds / taken:.2f}x) {precision}", flush=True)
 
 
 def process() -> None:
-    report("one default run, as a whole process", wall_seconds([*DNNP, "run"]), wall_seconds(BASELINE))
+    whole("the default run", data("mnist"), [data("mnist")])
 
 
 def large() -> None:
     """Five epochs on each side; two of ours pre-train the two layers."""
-    with tempfile.TemporaryDirectory() as folder:
-        data = noise(folder, 600_000, 1, 28).split()
-        ours = wall_seconds([*DNNP, "run", *data, "split=final", "train.epochs=3"])
-        report("ten times MNIST's size, as a whole process", ours, wall_seconds([*BASELINE, *data, "--epochs", "5"]))
+    images = noise(600_000, 1, 28)
+    whole("ten times MNIST's size", f"{images} split=final train.epochs=3", [f"{images} --epochs 5"])
 
 
 def sweep() -> None:
     """Five epochs on each side, as in `large`."""
     fracs = ["0.05", "0.1", "0.25", "0.5"]
-    ours = wall_seconds([*DNNP, "run", "-m", f"frac={','.join(fracs)}", "seed=0,1", "split=final", "train.epochs=3"])
-    plain = wall_seconds(*([*BASELINE, f"frac={frac}", "--epochs", "5"] for frac in 2 * fracs))
-    report("a sweep of eight five-epoch runs, as whole processes", ours, plain)
+    ours = f"-m {data('mnist')} frac={','.join(fracs)} seed=0,1 split=final train.epochs=3"
+    whole("a sweep of eight five-epoch runs", ours, [f"{data('mnist')} frac={frac} --epochs 5" for frac in 2 * fracs])
 
 
 def rica() -> None:
@@ -181,6 +207,7 @@ if __name__ == "__main__":
     chosen = parser.parse_args().parts or list(parts)
     if unknown := set(chosen) - set(parts):
         parser.error(f"unknown part '{min(unknown)}'; choose from {', '.join(parts)}")
-    print(f"{processor()}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+    device = torch.cuda.get_device_name() if torch.cuda.is_available() else processor()
+    print(f"{device}, {torch.get_num_threads()} threads, torch {torch.__version__}")
     for name in chosen:
         parts[name]()

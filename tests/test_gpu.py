@@ -33,6 +33,7 @@ def test_the_gpu_agrees_with_the_cpu(train, overrides):
         "experiment=cifar_convnet data=mnist_5k train.epochs=1",
         "experiment=cifar_rica data=mnist_5k model.features=20 train.patches=5000",
         "experiment=stl_rica data=mnist_5k model.features=20 train.patches=5000",
+        "data=mnist_5k model=module model._target_=user_nets.Small +model.classes=10 train.epochs=1",
         "experiment=timit_mlp data=timit_sample train.epochs=1",
     ],
 )
@@ -43,7 +44,7 @@ def test_each_experiment(dnnp, real_data, words):
     assert done.status == 0, done.err
 
 
-@pytest.mark.parametrize("overrides", [["train.dropout=0.2"], CONVNET])
+@pytest.mark.parametrize("overrides", [["train.dropout=0.2"], CONVNET, ["dict=hashed"], ["model.hidden=[13,7]"]])
 def test_resuming(train, tmp_path, overrides):
     def interrupt(stage, done, total):
         if done == 20:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from networks import randomised
 from torch import nn
 
+from dnn_predict import convert
 from dnn_predict.method.layers.linear import PredictedLinear
 
 
@@ -28,6 +29,35 @@ def test_both_orders_match_the_dense_layer(data, units, channels, positions, bia
     for found in (layer.mix(layer.pool(x)), F.linear(x, layer.weight, layer.bias), layer(x)):
         torch.testing.assert_close(found, expected, rtol=1e-12, atol=1e-12)
         torch.testing.assert_close(torch.autograd.grad(found, leaves, upstream), gradients, rtol=1e-12, atol=1e-12)
+
+
+@given(st.data(), st.integers(1, 9), st.integers(1, 3), st.integers(1, 6), st.integers(1, 4), st.booleans())
+def test_any_strides_and_the_adjoint_match_the_formula(data, units, channels, positions, rows, transposed):
+    columns, atoms = data.draw(st.integers(1, units)), data.draw(st.integers(1, positions))
+    torch.manual_seed(0)
+    u = torch.randn(columns, positions, atoms, dtype=torch.float64)
+    layer = randomised(PredictedLinear(nn.Linear(channels * positions, units).double(), u))
+    layer.any_strides, layer.pools_first = True, lambda *_: True
+    x, y = (torch.randn(size, rows, dtype=torch.float64).T for size in (channels * positions, units))
+    x, y = ((each if transposed else each.contiguous()).requires_grad_() for each in (x, y))
+    pairs = [
+        (layer(x), F.linear(x, formed_by_hand(layer), layer.bias), x),
+        (layer.adjoint(y), y @ formed_by_hand(layer), y),
+    ]
+    for found, expected, leaf in pairs:
+        torch.testing.assert_close(found, expected)
+        torch.testing.assert_close(
+            *(torch.autograd.grad(out.sin().sum(), [leaf, layer.v]) for out in (found, expected))
+        )
+
+
+@pytest.mark.parametrize("shape", [(200, 500), (20, 10, 500)])
+def test_a_converted_layers_output_can_be_viewed(shape):
+    x = torch.randn(shape)
+    model = convert(nn.Sequential(nn.Linear(500, 500), nn.ReLU(), nn.Linear(500, 500)), 0.02, x, verbose=False)
+    assert model[0].pools_first(200, False)
+    for y in (model[0](x), model(x), model(x.transpose(0, 1).contiguous().transpose(0, 1))):
+        assert y.view(-1).shape == (100_000,)
 
 
 def test_the_cheaper_order_is_taken():

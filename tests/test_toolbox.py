@@ -23,7 +23,7 @@ def learned_weights(outcome):
 
 
 def code_of(autoencoder, x):
-    return autoencoder.unit(autoencoder.layer(autoencoder.given(x)))
+    return autoencoder.feed.network[: autoencoder.depth + 2](x)
 
 
 def grown(x, *overrides):
@@ -181,7 +181,7 @@ def test_sparse_and_denoising_autoencoders(blobs, layers):
     )
     assert code_of(sparse, x).mean() < 0.7 * code_of(plain, x).mean()
     plain.options = denoising.options
-    assert denoising(x) < plain(x)
+    assert denoising.loss(torch.arange(len(x))) < plain.loss(torch.arange(len(x)))
 
 
 def test_pretraining_can_use_more_examples_than_are_labelled(train):

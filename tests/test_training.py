@@ -8,7 +8,8 @@ from dnn_predict.errors import DivergedError
 from dnn_predict.method.layers.counts import count_parameters
 from dnn_predict.runner.config import resolve
 from dnn_predict.training.checkpoints import Checkpoints
-from dnn_predict.training.context import Context
+from dnn_predict.training.context import Context, choose_device, free_bytes
+from dnn_predict.training.feed import Feed
 from dnn_predict.training.loop import fit
 from dnn_predict.training.regularisers import flip_and_crop
 from dnn_predict.training.supervised import Examples, Supervised
@@ -20,7 +21,7 @@ CONVNET = ["experiment=cifar_convnet", "model.filters=[4,6]", "model.size=3", "m
 def task_for(overrides, x, y, classes):
     settings = resolve(["train.pretrain.epochs=0", *overrides])
     network = grow(overrides, x, classes).network
-    return Supervised(network, Examples(x, y), None, settings.train, 1000, Context())
+    return Supervised(network, Examples(Feed(network, x), y), None, settings.train, 1000, Context())
 
 
 def small_task(blobs, *overrides):
@@ -72,9 +73,9 @@ def test_training_changes_v_and_never_u(blobs):
 
 def test_pooled_inputs_give_the_plain_loss_and_gradients(blobs):
     cached, plain = small_task(blobs), small_task(blobs)
-    plain.pooled = None
-    assert cached.pooled is not None
+    plain.context.cache_bytes = 0
     losses = [task.loss(torch.arange(10, 50)) for task in (cached, plain)]
+    assert (cached.train.x.pooled is None, plain.train.x.pooled is None) == (False, True)
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(
         torch.autograd.grad(losses[0], list(cached.model.parameters())),
@@ -82,11 +83,39 @@ def test_pooled_inputs_give_the_plain_loss_and_gradients(blobs):
     )
 
 
-def test_inputs_are_not_pooled_ahead_when_they_vary_or_do_not_fit(blobs, monkeypatch):
-    for override in ("train.flip=true", "train.noise.inputs=0.1", "train.input_dropout=0.1", "dict=low_rank"):
-        assert small_task(blobs, override).pooled is None
-    monkeypatch.setattr("dnn_predict.training.supervised.POOLED_CACHE_BYTES", 1000)
-    assert small_task(blobs).pooled is None
+@pytest.mark.parametrize(
+    "override", ["train.flip=true", "train.noise.inputs=1", "train.input_dropout=0.1", "dict=low_rank"]
+)
+def test_inputs_are_not_pooled_ahead_when_they_vary(blobs, override):
+    (task := small_task(blobs, override)).loss(torch.arange(5))
+    assert task.train.x.pooled is None
+
+
+@pytest.mark.parametrize(
+    "overrides", [["columns=5"], ["frac=0.1", "train.pretrain.corruption=0.2", "train.dropout=0.1"]]
+)
+def test_keeping_the_pooled_inputs_moves_no_number_beyond_rounding(train, overrides):
+    kept, again = (train("train.pretrain.epochs=2", *overrides, context=Context(cache_bytes=room)) for room in (1e9, 0))
+    for stage, entries in kept.history.items():
+        assert [each["loss"] for each in entries] == pytest.approx([e["loss"] for e in again.history[stage]], rel=1e-5)
+    assert kept.metrics == again.metrics
+
+
+def test_a_gpus_free_memory_includes_what_this_process_has_cached(monkeypatch):
+    for name, value in {"mem_get_info": (1, 80), "memory_reserved": 70, "memory_allocated": 5}.items():
+        monkeypatch.setattr(torch.cuda, name, lambda device, value=value: value)
+    assert free_bytes(torch.device("cuda")) == 66
+
+
+def test_auto_takes_no_device_that_has_never_been_tried(monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    assert (choose_device("auto").type, choose_device("mps").type) == ("cpu", "mps")
+
+
+def test_a_run_turns_tf32_off(dnnp, tiny, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    assert (dnnp("run", *tiny).status, torch.backends.cudnn.allow_tf32) == (0, False)
 
 
 def test_bfloat16_follows_float32(train):
@@ -164,13 +193,21 @@ class OneDevice(TorchDispatchMode):
 
 @pytest.mark.parametrize(
     "overrides",
-    [[], ["train.dropout=0.1", "train.noise.inputs=0.1", "train.penalty.l1=0.1", "train.loss=squared_error"], CONVNET],
+    [
+        [],
+        ["train.dropout=0.1", "train.noise.inputs=0.1", "train.penalty.l1=0.1", "train.loss=squared_error"],
+        CONVNET,
+        ["dict=hashed"],
+    ],
 )
 def test_a_step_stays_on_the_device_and_never_waits_for_it(blobs, overrides):
     task = small_task(blobs, *overrides, "columns=3")
     meta = torch.device("meta")
     task.model.to(meta).train()
-    task.train, task.context = Examples(task.train.x.to(meta), task.train.y.to(meta)), Context(device=meta)
+    task.train, task.context = (
+        Examples(Feed(task.model, task.train.x.inputs.to(meta)), task.train.y.to(meta)),
+        Context(device=meta),
+    )
     with OneDevice():
         task.loss(torch.arange(20, device=meta)).backward()
     assert {parameter.grad.device for parameter in task.model.parameters()} == {meta}

@@ -7,9 +7,9 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
-from importlib import metadata
 from pathlib import Path
 
+from dnn_predict import __version__
 from dnn_predict.errors import DnnpError
 from dnn_predict.paths import options_of, using_config_dir
 
@@ -27,7 +27,7 @@ common keys (--show prints them all):
   seed=0
   split=validate     tune: leave the test set unread; final: train on the validation data too
   train.epochs=15    likewise train.lr, train.batch_size, model.hidden, data.limit, ...
-  device=auto        CUDA, else MPS, else CPU; or a torch device
+  device=auto        CUDA, else the CPU; or a torch device
   data_dir=DIR       default: $DNNP_DATA, else your cache folder
   results_dir=DIR    default: results
   force=true         run a finished run again
@@ -45,7 +45,7 @@ def _options(group: str) -> str:
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     about = "Predicting Parameters in Deep Learning (Denil et al., 2013): write W = UV, fix U, learn only V."
     main = argparse.ArgumentParser("dnnp", description=about, epilog="`dnnp COMMAND --help` tells more.")
-    main.add_argument("--version", action="version", version=f"dnn-predict {metadata.version('dnn-predict')}")
+    main.add_argument("--version", action="version", version=f"dnn-predict {__version__}")
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, summary: str, words: str, epilog: str | None = None) -> argparse.ArgumentParser:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import os
 import shutil
 import time
 import zlib
@@ -14,7 +15,6 @@ from filelock import FileLock
 
 from dnn_predict.errors import DivergedError, DnnpError
 from dnn_predict.files import write_atomically
-from dnn_predict.memory import available_bytes
 from dnn_predict.runner.job import WEIGHTS_CRC, Job
 from dnn_predict.runner.provenance import commit, provenance
 from dnn_predict.runner.resources import require_memory
@@ -22,7 +22,7 @@ from dnn_predict.runner.run_pictures import draw_run
 from dnn_predict.store.arrays import write_arrays
 from dnn_predict.store.records import FORMAT, LOG, WEIGHTS, Record
 from dnn_predict.training.checkpoints import Checkpoints
-from dnn_predict.training.context import Context, choose_device, choose_dtype
+from dnn_predict.training.context import Context, choose_device, choose_dtype, free_bytes
 from dnn_predict.training.subsample import predict_from_subsample
 
 log = logging.getLogger(__name__)
@@ -36,10 +36,10 @@ def execute(
     device = choose_device(settings.device)
     if device.type == "cuda" and device.index is None:
         device = torch.device("cuda", (worker or 0) % torch.cuda.device_count())
-    require_memory(job, torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else available_bytes())
+    require_memory(job, free := free_bytes(device))
     if settings.threads:
         torch.set_num_threads(settings.threads)
-    torch.backends.cudnn.deterministic = True
+    torch.backends.cudnn.deterministic, torch.backends.cudnn.allow_tf32 = True, False  # float32 must be float32
     job.folder.mkdir(parents=True, exist_ok=True)
     # The system frees the lock when its holder dies, however it dies.
     with FileLock(job.folder / ".lock", blocking=wait, poll_interval=0.5):
@@ -49,6 +49,8 @@ def execute(
             shutil.rmtree(job.folder / "checkpoints", ignore_errors=True)
         checkpoints = Checkpoints(job.folder / "checkpoints")
         context = Context(settings.seed, device, choose_dtype(settings.train.precision, device), checkpoints, progress)
+        share = min(1, torch.get_num_threads() / (os.cpu_count() or 1))  # the other cores may have runs too
+        context.cache_bytes += share * (free - job.cost.bytes) / 2
         with _logged(job.folder / LOG):
             log.log(logging.WARNING if worker is None else logging.INFO, job.reading())  # a sweep has said it
             record = _train_and_record(job, context)

@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import functools
-import importlib.metadata
 import platform
 import re
 import subprocess
@@ -12,6 +11,7 @@ from typing import Any
 
 import torch
 
+from dnn_predict import __version__
 from dnn_predict.paths import IS_CHECKOUT, PACKAGE
 from dnn_predict.runner.settings import Run
 from dnn_predict.training.context import Context
@@ -22,7 +22,7 @@ def provenance(settings: Run, context: Context) -> dict[str, Any]:
     return {
         "finished": datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
         "versions": {
-            "dnn-predict": importlib.metadata.version("dnn-predict"),
+            "dnn-predict": __version__,
             "python": platform.python_version(),
             "torch": str(torch.__version__),
         },

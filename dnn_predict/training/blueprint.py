@@ -11,8 +11,7 @@ from dnn_predict.models.architecture import Architecture, Slot, Stack
 from dnn_predict.options import PerLayer, per_layer
 from dnn_predict.training.recipe import Recipe
 
-# A constant, not the free memory, so that a run takes the same path alone and in a sweep.
-POOLED_CACHE_BYTES = 2**30
+POOLED_CACHE_BYTES = 2**30  # set aside for the first layer's `xU`, which takes more only if there is room
 MODULE = "Module"  # in a stack, the type that stands for a user's own
 
 Choice = tuple[str, float, int]  # a layer's kind, fraction and columns

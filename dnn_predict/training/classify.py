@@ -9,6 +9,7 @@ from dnn_predict.method.layers.counts import count_parameters
 from dnn_predict.training.autoencoder import reconstruct
 from dnn_predict.training.blueprint import Blueprint
 from dnn_predict.training.context import Context
+from dnn_predict.training.feed import Feed
 from dnn_predict.training.layerwise import Growth
 from dnn_predict.training.loop import fit
 from dnn_predict.training.outcome import Outcome
@@ -25,17 +26,19 @@ def classify(data: Labelled, parts: Parts, blueprint: Blueprint, recipe: Recipe,
         fast = x.ndim == 4 and blueprint.convolves and not blueprint.make_module  # a user's code may `view` its maps
         return torch.from_numpy(x).to(context.device, memory_format=torch.channels_last if fast else None)
 
-    def examples(rows: np.ndarray) -> Examples:
-        return Examples(on_device(data.x_train[rows]), on_device(data.y_train[rows]))
+    def examples(x: np.ndarray, y: np.ndarray) -> Examples:
+        return Examples(Feed(growth.network, on_device(x)), on_device(y))
 
     usable, held_out = data.split(parts.validation, None, parts.final)
-    train, validation = examples(usable[: parts.limit]), None if parts.final else examples(held_out)
-    unlabelled = train.x
+    labelled, arrays = usable[: parts.limit], {}
     if recipe.pretrain.unlabelled:
         extra = [] if data.unlabelled is None else [data.unlabelled]
-        unlabelled = on_device(np.concatenate([data.x_train[usable], *extra]))
-
-    growth, arrays = Growth(blueprint, recipe, unlabelled, context), {}
+        growth = Growth(blueprint, recipe, on_device(np.concatenate([data.x_train[usable], *extra])), context)
+        train, growth.feed.pooled = examples(data.x_train[labelled], data.y_train[labelled]), None
+    else:
+        growth = Growth(blueprint, recipe, on_device(data.x_train[labelled]), context)
+        train = Examples(growth.feed, on_device(data.y_train[labelled]))
+    validation = None if parts.final else examples(data.x_train[held_out], data.y_train[held_out])
     network, autoencoders = growth.network, growth.autoencoders
     if data.x_train.ndim == 4 and autoencoders and len(autoencoders) == len(blueprint.layers) - 1:
         shown = data.x_train[(usable if parts.final else held_out)[:RECONSTRUCTIONS_KEPT]]
@@ -45,7 +48,7 @@ def classify(data: Labelled, parts: Parts, blueprint: Blueprint, recipe: Recipe,
 
     metrics = {"val_error": task.validate().get("val_error"), "test_error": None, **counts(network, blueprint)}
     if parts.tested:
-        scores = task.scores(on_device(data.x_test))
+        scores = task.scores(Feed(network, on_device(data.x_test)))
         metrics["test_error"] = error_rate(scores, on_device(data.y_test))
         arrays |= {"test_probabilities": scores.softmax(1).half().cpu().numpy(), "test_labels": data.y_test}
     first = next(iter(blueprint.layers))

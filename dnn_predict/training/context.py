@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 import torch
 
 from dnn_predict.errors import InputError
+from dnn_predict.memory import available_bytes
+from dnn_predict.training.blueprint import POOLED_CACHE_BYTES
 from dnn_predict.training.checkpoints import Checkpoints
 
 
@@ -17,6 +19,7 @@ class Context:
     dtype: torch.dtype = torch.float32  # of the matrix products; learned numbers are always float32
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     progress: Callable[[str, int, int], None] = lambda stage, done, total: None
+    cache_bytes: float = POOLED_CACHE_BYTES  # for what could be computed again
 
     def seed_for(self, *purpose: object) -> int:
         """Every draw is seeded by its purpose, so a resumed run needs no saved random state."""
@@ -34,12 +37,19 @@ class Context:
 def choose_device(name: str) -> torch.device:
     present = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
     if name == "auto":
-        return torch.device(next(kind for kind, count in present.items() if count))
+        return torch.device("cuda" if present["cuda"] else "cpu")  # MPS has never been tried, so it must be asked for
     kind, _, index = name.partition(":")
     if not (index or "0").isdecimal() or int(index or 0) >= present.get(kind, 0):
         found = [f"cuda:{gpu}" for gpu in range(present["cuda"])] + ["mps"] * present["mps"]
         raise InputError(f"device={name} is not on this machine; choose from {', '.join(['auto', 'cpu', *found])}")
     return torch.device(kind, int(index)) if index and kind == "cuda" else torch.device(kind)
+
+
+def free_bytes(device: torch.device) -> float:
+    """Memory that torch holds on a GPU from earlier runs, and no longer uses, is free to this process."""
+    if device.type != "cuda":
+        return available_bytes()
+    return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
 
 
 def cpu_has_bfloat16() -> bool:

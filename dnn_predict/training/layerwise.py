@@ -14,6 +14,7 @@ from dnn_predict.method.calibration import Seen
 from dnn_predict.method.dictionaries.space import WeightSpace
 from dnn_predict.method.fitting import start_from
 from dnn_predict.method.layers.conv import FastConv2d
+from dnn_predict.method.layers.linear import PredictedLinear
 from dnn_predict.method.layers.predicted import Twin
 from dnn_predict.method.plans import kind_of
 from dnn_predict.method.replace import predict_layers
@@ -23,10 +24,11 @@ from dnn_predict.models.architecture import UNITS
 from dnn_predict.training.autoencoder import Autoencoder, pretrain
 from dnn_predict.training.blueprint import MODULE, Blueprint
 from dnn_predict.training.context import Context
+from dnn_predict.training.feed import Feed, Inputs, in_batches
 from dnn_predict.training.recipe import Recipe
 from dnn_predict.training.regularisers import add_noise
 from dnn_predict.training.stopping import History
-from dnn_predict.training.supervised import Inputs, apply_in_batches, inference_batch
+from dnn_predict.training.supervised import inference_batch
 
 # Means and covariances come from a sample of the training set. An image gives many patches, so fewer will do.
 SAMPLE_ROWS = 10_000
@@ -39,7 +41,7 @@ class Growth:
     """Once made, it holds the network ready for fine-tuning, and the autoencoders that pre-trained it."""
 
     def __init__(self, blueprint: Blueprint, recipe: Recipe, inputs: Inputs, context: Context) -> None:
-        self.blueprint, self.recipe, self.inputs, self.context = blueprint, recipe, inputs, context
+        self.blueprint, self.recipe, self.context = blueprint, recipe, context
         self.plans = {slot.name: plan for slot, plan in blueprint.layers.items()}
         self.depths = {name: depth for depth, name in enumerate(self.plans, 1)}
         self.autoencoders: list[Autoencoder] = []
@@ -47,6 +49,7 @@ class Growth:
         torch.manual_seed(context.seed_for("model"))
         types: dict[str, Any] = stack.TYPES | {MODULE: blueprint.make_module}
         self.network: Any = stack.build(blueprint.stack, types).to(context.device).eval()
+        self.feed = Feed(self.network, inputs)
         expose_projections(self.network, self.plans)
         groups = [group for group in find_groups(self.network) if group.name in self.plans and not group.obstacle]
 
@@ -98,18 +101,23 @@ class Growth:
                 start_from(group.first, layer, seen.x, space.rows, "keep")
             return None
 
-        hidden, below = depth < len(self.plans), self.network[: int(group.name)]
+        hidden, place = depth < len(self.plans), int(group.name)
+        if isinstance(layer, PredictedLinear):
+            layer.any_strides = True
         _initialise(layer.cpu(), self.blueprint.unit if hidden else None, self.recipe)  # the same draws on any device
         layer.to(self.context.device)
         mean = torch.zeros(())
         if self.recipe.aids.centre and seen.x is not None:
-            mean = below[-1].mean.copy_(self.first_mean if depth == 1 else _mean(seen.x.float().cpu()))
+            mean = self.network[place - 1].mean.copy_(self.first_mean if depth == 1 else _mean(seen.x.float().cpu()))
         if hidden and self.recipe.pretrain.epochs and space.plan.kind != "low_rank":
-            self.autoencoders.append(Autoencoder(below, layer, self.network[len(below) + 1], self.recipe.pretrain))
+            if depth == 1 and not self.recipe.varies_inputs:  # then every stage shares it
+                passes = self.recipe.epochs + (len(self.plans) - 1) * self.recipe.pretrain.epochs
+                self.feed.keep_pooled(passes, self.recipe.batch_size, self.context)
+            self.autoencoders.append(Autoencoder(self.feed, place, self.recipe.pretrain))
             stage = f"pre-train {depth}"
-            self.history[stage] = pretrain(stage, self.autoencoders[-1], self.inputs, self.recipe, self.context)
+            self.history[stage] = pretrain(stage, self.autoencoders[-1], self.recipe, self.context)
         batch = inference_batch(self.blueprint)
-        return lambda x: apply_in_batches(lambda rows: layer(rows - mean.to(rows.dtype)), x, batch, self.context)
+        return lambda x: in_batches(lambda rows: layer(x[rows] - mean.to(x.dtype)), len(x), self.context, batch)
 
     def _autoencoder_features(self, stage: str, samples: Tensor) -> Tensor:
         """The weights of an ordinary sigmoid autoencoder, trained on a layer's inputs."""
@@ -119,7 +127,8 @@ class Growth:
         torch.manual_seed(self.context.seed_for(stage))
         _initialise(layer, "sigmoid", self.recipe)
         inputs = (samples - samples.mean(0) if self.recipe.aids.centre else samples).to(self.context.device)
-        pretrain(stage, Autoencoder(nn.Sequential(), layer, nn.Sigmoid(), schedule), inputs, self.recipe, self.context)
+        feed = Feed(nn.Sequential(layer, nn.Sigmoid()), inputs)
+        pretrain(stage, Autoencoder(feed, 0, schedule), self.recipe, self.context)
         return layer.weight.detach().cpu()
 
 

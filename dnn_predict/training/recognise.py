@@ -16,6 +16,7 @@ from dnn_predict.speech.windows import Windows
 from dnn_predict.training.blueprint import Blueprint
 from dnn_predict.training.classify import counts
 from dnn_predict.training.context import Context
+from dnn_predict.training.feed import Feed
 from dnn_predict.training.layerwise import Growth
 from dnn_predict.training.loop import fit
 from dnn_predict.training.outcome import Outcome
@@ -33,10 +34,6 @@ class FrameTask(Supervised):
 
     score_validation: Callable[[], dict[str, float]]
 
-    @property
-    def pooled(self) -> None:
-        """Never kept: for the whole corpus, the first layer's pooled windows would double a run's memory."""
-
     def validate(self) -> dict[str, float]:
         return self.score_validation()
 
@@ -50,11 +47,13 @@ def recognise(
     normalise = normaliser([features[utterance] for utterance in train])
     decoder = Decoder(train, **decoding.model_dump())
 
+    def windows(utterances: list[Utterance]) -> Windows:
+        frames = torch.from_numpy(normalise([features[utterance] for utterance in utterances])).to(context.device)
+        return Windows(frames, torch.tensor([len(utterance.states) for utterance in utterances]), window // 2)
+
     def examples(utterances: list[Utterance]) -> Examples:
-        frames = torch.from_numpy(normalise([features[utterance] for utterance in utterances]))
-        lengths = torch.tensor([len(utterance.states) for utterance in utterances])
         states = torch.from_numpy(np.concatenate([utterance.states for utterance in utterances]))
-        return Examples(Windows(frames.to(context.device), lengths, window // 2), states.to(context.device))
+        return Examples(Feed(network, windows(utterances)), states.to(context.device))
 
     def score(name: str, utterances: list[Utterance]) -> dict[str, float]:
         if not utterances:
@@ -69,10 +68,9 @@ def recognise(
             f"{name}_undecoded_error": phone_error_rate(references, [collapse(rows.argmax(1)) for rows in by_sentence]),
         }
 
-    labelled = examples(train)
-    growth = Growth(blueprint, recipe, (examples(usable) if recipe.pretrain.unlabelled else labelled).x, context)
+    growth = Growth(blueprint, recipe, windows(usable if recipe.pretrain.unlabelled else train), context)
     network, batch = growth.network, inference_batch(blueprint)
-    task = FrameTask(network, labelled, None, recipe, batch, context, lambda: score("val", validation))
+    task = FrameTask(network, examples(train), None, recipe, batch, context, lambda: score("val", validation))
     history = growth.history | {"train": fit("train", task, recipe, context)}
     unmeasured = dict.fromkeys(f"{name}_{error}" for name in ("val", "test") for error in ERRORS)
     metrics = {**unmeasured, **task.validate(), **score("test", test), **counts(network, blueprint)}

@@ -58,7 +58,7 @@ def add_noise(layer: nn.Module, std: float, dropout: float) -> None:
     def disturb(layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
         (x,) = inputs
         if layer.training and std:
-            x = x + std * torch.randn_like(x)
+            x = x + std * torch.randn_like(x.contiguous() if x.ndim == 2 else x)  # the same draws under any strides
         if layer.training and dropout:
             x = x * ((torch.rand(x.shape, device=x.device) >= dropout).to(x.dtype) / (1 - dropout))
         return x

@@ -30,7 +30,9 @@ class Hashed(Twin):
         self.v.normal_(0, std)
 
     def formed(self) -> Tensor:
-        return (self.v.flatten().gather(0, self.bucket) * self.sign).view(self.shape)
+        # The backward pass of `gather` is deterministic on a CPU alone, and that of indexing on CUDA alone.
+        picked = self.v.flatten().gather(0, self.bucket) if self.v.is_cpu else self.v.flatten()[self.bucket]
+        return (picked * self.sign).view(self.shape)
 
     def forward(self: Any, x: Tensor) -> Tensor:
         if len(self.shape) == 2:

@@ -132,10 +132,13 @@ class Predicted(Twin):
         return by_slot if self.slot_of_unit is None else by_slot.index_select(dim, self.slot_of_unit)
 
     def mix(self, pooled: Tensor) -> Tensor:
-        """The learned half: pooled inputs `(rows, columns, channels * atoms)` to `(rows, units)`."""
-        by_column = torch.bmm(pooled.transpose(0, 1), self.split(self.v).flatten(2).mT)
-        out = self.join(by_column.transpose(0, 1).flatten(1), 1)
-        return out if self.bias is None else out + self.bias.to(out.dtype)
+        """The learned half: pooled inputs `(rows, columns, channels * atoms)` to `(rows, units)`.
+
+        The result lies unit after unit in memory. A column is then one block, and nothing is copied in either pass.
+        """
+        v, pooled = self.split(self.v).flatten(2), pooled.permute(1, 2, 0)
+        by_column = v.bmm(pooled) if self.bias is None else self.split(self.bias)[..., None].baddbmm(v, pooled)
+        return self.join(by_column.flatten(0, 1), 0).T
 
     def formed(self) -> Tensor:
         weight = self.join(torch.bmm(self.split(self.v).flatten(1, 2), self.u.mT).reshape(-1, *self.shape[1:]), 0)
