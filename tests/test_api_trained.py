@@ -78,6 +78,14 @@ def test_nothing_that_reaches_every_parameter_reaches_the_dictionary():
     assert torch.equal(layer.u, u)
 
 
+def test_a_model_converted_in_inference_mode_trains():
+    layer = nn.Linear(20, 8)
+    with torch.inference_mode():
+        converted = convert(layer, 0.5, torch.randn(50, 20), exclude=None)
+    converted(torch.randn(3, 20)).sum().backward()
+    assert converted.v.grad.any()
+
+
 def test_an_optimiser_made_before_load_trains_or_refuses(tmp_path):
     save(convert(nn.Linear(20, 8), 0.5, columns=2), tmp_path / "model")
     for layer, fits in ((convert(nn.Linear(20, 8), 0.5, columns=4), True), (nn.Linear(20, 8), False)):

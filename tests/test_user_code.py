@@ -59,6 +59,24 @@ def test_the_user_chooses_the_layers_and_the_output_layer_is_left(overrides, ato
     assert {name: layer.atoms for name, layer in module.named_children() if isinstance(layer, Twin)} == atoms
 
 
+def test_a_run_says_which_weights_it_leaves(run):
+    done = run("model=module", "model._target_=user_nets.Recurrent", "train.epochs=1")
+    left = "head, rows.weight_ih_l0, rows.weight_hh_l0"
+    assert (
+        done.err.splitlines()[2] == f"the predicted layers hold {420 / 690:.0%} of the weights; left ordinary: {left}"
+    )
+
+
+def test_lazy_layers_are_predicted():
+    assert grow(["model=module", "model._target_=user_nets.lazy"], torch.rand(20, 1, 5, 4)).network[1][1].atoms == 2
+
+
+def test_a_dictionary_function_cannot_disturb_the_run():
+    x = torch.rand(20, 7)
+    one, other = (grow([f"dict.kind=user_nets.{name}", "model.hidden=[10,10]"], x) for name in ("signs", "meddles"))
+    torch.testing.assert_close(one.network.state_dict(), other.network.state_dict())
+
+
 def test_the_module_is_given_standardised_examples_in_their_own_shape(blobs):
     given = grow(SMALL, x := torch.from_numpy(blobs.x_train)).network[0](x)
     assert (given.shape, float(given.mean()), float(given.std())) == (
@@ -109,7 +127,9 @@ def test_a_dictionary_function_serves_every_experiment(run, more):
         (["exclude=1"], "exclude"),
         (["include=a"], "are for model=module"),
         (["dict.kind=nowhere.f"], "cannot find nowhere.f"),
-        (["dict.kind=user_nets.absent"], "absent"),
+        (["dict.kind=user_nets.absent"], "dictionary 'user_nets.absent' for layer '2': AttributeError"),
+        (["dict.kind=user_nets.zeros"], "not all zero"),
+        ([*SMALL, "exclude=head", "dict.output=emp"], "dict.output needs a layer"),
         (["dict.kind=user_nets.flat"], "(columns, positions, atoms), here (10, 64, 6), and not (64, 6)"),
     ],
 )

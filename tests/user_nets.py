@@ -42,3 +42,29 @@ def signs(space):
 
 def flat(space):
     return torch.ones(space.positions, space.atoms)
+
+
+def zeros(space):
+    return torch.zeros(space.columns, space.positions, space.atoms)
+
+
+def meddles(space):
+    space.samples.zero_()
+    return signs(space)
+
+
+def lazy():
+    return nn.Sequential(nn.Flatten(), nn.LazyLinear(8), nn.LazyBatchNorm1d(), nn.LazyLinear(3))
+
+
+class Recurrent(nn.Module):
+    """Its head is called twice, and is not the last layer to run."""
+
+    def __init__(self):
+        super().__init__()
+        self.rows, self.head = nn.GRU(8, 6, batch_first=True), nn.Linear(6, 3)
+        self.body, self.decoder = nn.Linear(6, 6), nn.Linear(6, 64)
+
+    def forward(self, x):
+        z = self.rows(x[:, 0])[0][:, -1]
+        return self.head(z) + self.head(self.body(z)) + 0 * self.decoder(z).mean()

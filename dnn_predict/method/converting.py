@@ -34,6 +34,7 @@ CHANCE_MARGIN = 4  # in spreads; Gaussian weights pass it less than once in 3,00
 HELD_OUT = 0.2  # the last share of the sample, on which the report measures its errors
 
 
+@torch.inference_mode(False)  # or the copy could never be trained
 def convert(
     model: Model,
     frac: ByLayer[float] = 0.1,
@@ -62,6 +63,8 @@ def convert(
     """
     choices = {"frac": frac, "dictionary": dictionary, "columns": columns}
     _check(choices, init)
+    if not isinstance(sample, Tensor | tuple | Mapping | list | None):
+        raise InputError(f"sample is a {type(sample).__name__}; give a tensor, a tuple of arguments or a dict of them")
     model = copy_of(model)
     report = Report()
     report.bytes_before = stored_bytes(model)
@@ -74,6 +77,8 @@ def convert(
         for argument, choice in choices.items():
             if isinstance(choice, Mapping):
                 require_matches(argument, choice, [name for group in groups for name in group.layers])
+        if not groups:
+            raise InputError("the model has no ordinary Linear or Conv2d layer; if converted, call to_dense first")
         if all(group.obstacle for group in groups):
             reasons = "; ".join(dict.fromkeys(str(group.obstacle) for group in groups))
             raise InputError(f"no layer can be converted: {reasons}")

@@ -66,7 +66,7 @@ def _built(group: Group, layer: nn.Module, space: WeightSpace) -> nn.Module:
     try:
         twin = predicted_twin(layer, build_dictionary(space), learn_u=plan.kind == "low_rank")
     except InputError as error:
-        raise InputError(f"dictionary '{plan.kind}' for {group.label}: {error}") from None
+        raise InputError(f"dictionary '{plan.kind}' for {group.label}: {error}") from error
     if plan.kind == "se_learned":
         twin.blur = Blur(space.sides, length_scale(space)).to(twin.v)
     if not (kind_of(plan.kind).needs_samples or plan.kind == "low_rank"):

@@ -46,7 +46,7 @@ def require_matches(argument: str, patterns: Iterable[str], names: Sequence[str]
             raise InputError(f"{argument}: {pattern!r} matches no Linear or Conv2d layer; the layers are {listed}")
 
 
-def find_groups(model: nn.Module, include: Patterns | None = None, exclude: Patterns = ()) -> list[Group]:
+def find_groups(model: nn.Module, include: Patterns | None = None, exclude: Patterns | None = ()) -> list[Group]:
     include, exclude = ([each] if isinstance(each, str) else each for each in (include, exclude))  # type: ignore[assignment]
     owners: dict[Tensor, list[str]] = defaultdict(list)
     for name, parameter in model.named_parameters(remove_duplicate=False):
@@ -56,13 +56,11 @@ def find_groups(model: nn.Module, include: Patterns | None = None, exclude: Patt
         if adapter_of(module):
             sharing[module.weight if isinstance(module.weight, nn.Parameter) else module][name] = module
     names = [name for layers in sharing.values() for name in layers]
-    if not names:
-        raise InputError("the model has no ordinary Linear or Conv2d layer; if it is converted, call to_dense first")
     require_matches("include", include or (), names)
-    require_matches("exclude", exclude, names)
+    require_matches("exclude", exclude or (), names)
 
     def obstacle(layers: dict[str, Any]) -> str | None:
-        if any(matches(layers, pattern) for pattern in exclude):
+        if any(matches(layers, pattern) for pattern in exclude or ()):
             return "excluded"
         if include is not None and not any(matches(layers, pattern) for pattern in include):
             return "not included"

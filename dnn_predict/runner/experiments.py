@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import ValidationError, field_validator
 
-from dnn_predict.data.dataset import Dataset, Labelled
+from dnn_predict.data.dataset import Dataset, Labelled, listed
 from dnn_predict.errors import InputError
 from dnn_predict.method.plans import LayerPlan, kind_of, plan_layer
 from dnn_predict.models.architecture import Architecture, Slot
@@ -60,13 +60,28 @@ class NetworkRun(Run):
         if isinstance(self.model, Architecture):
             return planner.ours(self.model, inputs, classes)
         call = json.dumps([self.model.model_dump(by_alias=True), self.include, self.exclude])
-        return planner.users(self.model.make, inputs, _traced(call, inputs, classes))
+        allowed, output = _traced(call, inputs, classes)
+        is_chosen = self.include is not None and not self.dictionary.output  # like any other layer
+        return planner.users(self.model.make, inputs, allowed, None if is_chosen else output)
+
+    def inputs(self, data: Any) -> tuple[int, ...]:
+        return data.x_train.shape[1:]
+
+    def describe(self, data: Dataset) -> str:
+        """The proportion learned counts the predicted layers alone, so a user must know which of theirs are left."""
+        if isinstance(self.model, Architecture) or self.dictionary.kinds == {"dense"}:
+            return super().describe(data)
+        layers = self.blueprint(self.inputs(data), data.classes).layers
+        left = [slot for slot, plan in layers.items() if plan.kind == "dense"]
+        share = 1 - sum(slot.weights for slot in left) / sum(slot.weights for slot in layers)
+        names = listed([slot.name.removeprefix("1.") for slot in left]) or "none"
+        return f"{super().describe(data)}\nthe predicted layers hold {share:.0%} of the weights; left ordinary: {names}"
 
     def check(self, data: Dataset) -> Cost:
         if not isinstance(data, Labelled):
             raise InputError(f"experiment={self.experiment} needs labelled images or vectors, not {self.data.name}")
         examples, held = len(data.split(*self.parts[:3])[0]), data.x_train.nbytes + data.x_test.nbytes
-        return self.check_network(data.x_train.shape[1:], data.classes, examples, 3 * held)
+        return self.check_network(self.inputs(data), data.classes, examples, 3 * held)
 
     def check_network(self, inputs: tuple[int, ...], classes: int, examples: int, data_bytes: float) -> Cost:
         for message, found in self._conflicts(images=len(inputs) == 3).items():
@@ -116,11 +131,11 @@ class NetworkRun(Run):
     def perform(self, data: Any, context: "Context") -> "Outcome":
         from dnn_predict.training.classify import classify
 
-        return classify(data, self.parts, self.blueprint(data.x_train.shape[1:], data.classes), self.train, context)
+        return classify(data, self.parts, self.blueprint(self.inputs(data), data.classes), self.train, context)
 
 
 @functools.lru_cache(maxsize=64)  # a sweep has many runs of each module
-def _traced(call: str, inputs: tuple[int, ...], classes: int) -> dict[Slot, bool]:
+def _traced(call: str, inputs: tuple[int, ...], classes: int) -> tuple[dict[Slot, bool], Slot | None]:
     from dnn_predict.training.tracing import trace
 
     model, include, exclude = json.loads(call)
@@ -133,8 +148,7 @@ class PhoneRun(NetworkRun):
     context_frames: Whole = 5  # on each side of the frame that is classified
     decoder: Decoding = Decoding()
 
-    @property
-    def inputs(self) -> tuple[int]:
+    def inputs(self, data: Any) -> tuple[int, ...]:
         return ((2 * self.context_frames + 1) * FEATURES,)
 
     def check(self, data: Dataset) -> Cost:
@@ -145,12 +159,14 @@ class PhoneRun(NetworkRun):
         examples = sum(len(utterance.states) for utterance in data.split(*self.parts[:3])[0])
         frames = sum(len(utterance.states) for utterance in data.train + data.test)
         # The features as cached and as normalised, and a few indices for each frame.
-        return self.check_network(self.inputs, data.classes, examples, frames * (2 * 4 * FEATURES + 64))
+        return self.check_network(self.inputs(data), data.classes, examples, frames * (2 * 4 * FEATURES + 64))
 
     def perform(self, data: Any, context: "Context") -> "Outcome":
         from dnn_predict.training.recognise import recognise
 
-        return recognise(data, self.parts, self.blueprint(self.inputs, data.classes), self.decoder, self.train, context)
+        return recognise(
+            data, self.parts, self.blueprint(self.inputs(data), data.classes), self.decoder, self.train, context
+        )
 
 
 class RicaRun(Run):

@@ -38,7 +38,7 @@ class Job:
 
     def reading(self) -> str:
         """What the run reads."""
-        return self.settings.data.load(self.settings.data_dir).describe(*self.settings.parts[:3])
+        return self.settings.describe(self.settings.data.load(self.settings.data_dir))
 
     def finished(self) -> Record | None:
         """The run's record, unless its weights are damaged. They may have been deleted, to save room."""

@@ -72,6 +72,10 @@ class Run(Section):
                 decisive[key] = collapse(decisive[key])
         return {key: value for key, value in decisive.items() if key not in left_out}
 
+    def describe(self, data: Dataset) -> str:
+        """What a run first says."""
+        return data.describe(*self.parts[:3])
+
     def check(self, data: Dataset) -> Cost:
         """Raise InputError unless these settings can run on `data`; otherwise say what the run will take."""
         raise NotImplementedError

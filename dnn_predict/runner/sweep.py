@@ -120,8 +120,8 @@ def _launching(jobs: Sequence[Job], hydra_overrides: Sequence[str]) -> Iterator[
                 launcher.batch_size = "1"
                 if launcher.n_jobs == -1:
                     launcher.n_jobs = worker_count(runs, largest.cost.bytes, gpus)
-        for job in {(job.settings.data, job.settings.parts.final): job for job in jobs}.values():
-            log.warning(job.reading())
+        unlike = {repr((run.data, run.parts, run.model, run.dictionary)): job for job in jobs for run in [job.settings]}
+        log.warning("\n".join(dict.fromkeys(line for job in unlike.values() for line in job.reading().splitlines())))
         board = Path(tempfile.mkdtemp(prefix="sweep-", dir=sweeps))
         config.hydra.sweep.dir = str(board).replace("${", r"\${")
         try:

@@ -83,21 +83,23 @@ class Planner:
         nearest = min(candidates, key=lambda thin: abs(thin.learned - full.learned))
         return dataclasses.replace(nearest, thinned_from=list(full.layers))
 
-    def users(self, make: Callable[[], Any], inputs: tuple[int, ...], slots: dict[Slot, bool]) -> Blueprint:
-        """`slots` says of each layer, the output layer last, whether the user wants it predicted."""
+    def users(
+        self, make: Callable[[], Any], inputs: tuple[int, ...], allowed: dict[Slot, bool], output: Slot | None
+    ) -> Blueprint:
+        """`output` is left, unless the dictionary has a kind for it."""
         if "narrow" in self.dictionary.kinds:
             raise InputError("'narrow' cannot thin a module of your own; give it a smaller width, under dict=nokernel")
-        *hidden, output = slots
-        chosen = [slot for slot in [*hidden, *[output] * (not self.dictionary.output)] if slots[slot]]
+        if self.dictionary.output and not (output and allowed[output]):
+            raise InputError("dict.output needs a layer with a unit for each class, which can convert and is included")
+        chosen = [slot for slot in allowed if allowed[slot] and slot != output]
         if not (chosen or self.dictionary.output or self.dictionary.kinds == {"dense"}):
-            raise InputError("the module has no layer to predict; the output layer is left, unless include names it")
-        *each, last = self._choices(len(chosen), output.units)
-        choices = dict.fromkeys(slots, ORDINARY) | {output: last} | dict(zip(chosen, each, strict=True))
+            raise InputError("the module has no layer to predict: no hidden, plain Linear or Conv2d that is included")
+        *each, last = self._choices(len(chosen), output.units if output else 1)
+        choices = dict(zip([*chosen, output], [*each, last], strict=True))
+        plans = self._plans(list(allowed), [choices.get(slot, ORDINARY) for slot in allowed], True)
         mean = [inputs[0], *[1] * (len(inputs) - 1)] * self.centre
         stack: Stack = [("Standardise", {"scale_shape": [], "mean_shape": mean}), (MODULE, {})]
-        return Blueprint(
-            inputs, stack, self._plans(list(slots), [*choices.values()], True), self.dictionary, None, make
-        )
+        return Blueprint(inputs, stack, plans, self.dictionary, None, make)
 
     def _choices(self, hidden: int, classes: int) -> list[Choice]:
         output = self.dictionary.output

@@ -50,16 +50,17 @@ class Growth:
         types: dict[str, Any] = stack.TYPES | {MODULE: blueprint.make_module}
         self.network: Any = stack.build(blueprint.stack, types).to(context.device).eval()
         self.feed = Feed(self.network, inputs)
-        expose_projections(self.network, self.plans)
-        groups = [group for group in find_groups(self.network) if group.name in self.plans and not group.obstacle]
 
         count = SAMPLE_IMAGES if blueprint.convolves else SAMPLE_ROWS
         if blueprint.make_module:
             count = min(count, max(recipe.batch_size, SAMPLE_NUMBERS // math.prod(blueprint.inputs)))
+            self.network(inputs[torch.arange(2, device=context.device)])  # lazy layers take their sizes
             for layer in self.network.modules():  # a new model's running statistics say nothing of its activations
                 layer.training = getattr(layer, "num_batches_tracked", None) == 0
         sample = inputs[torch.randperm(len(inputs), generator=context.generator("sample"))[:count].to(context.device)]
         self._scale_inputs(sample)
+        expose_projections(self.network, self.plans)
+        groups = [group for group in find_groups(self.network) if group.name in self.plans and not group.obstacle]
         predict_layers(self.network, groups, sample, self)
 
         entries = ["1"] if blueprint.make_module else self.plans

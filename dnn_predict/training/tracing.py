@@ -16,8 +16,11 @@ from dnn_predict.models.architecture import Slot
 
 def trace(
     module: nn.Module, inputs: tuple[int, ...], classes: int, include: Patterns | None, exclude: Patterns
-) -> dict[Slot, bool]:
-    """Each layer that the examples reach, in that order and named as in a run's stack, and whether to predict it."""
+) -> tuple[dict[Slot, bool], Slot | None]:
+    """Each weight matrix, named as in a run's stack, with whether it may be predicted; and the output layer.
+
+    Those that the examples reach come first, in that order. The output layer is the last with a unit for each class.
+    """
     sample = torch.randn(2, *inputs, generator=torch.Generator().manual_seed(0))
     try:
         rehearsal = Calibration(module.eval(), sample)
@@ -29,16 +32,19 @@ def trace(
     expose_projections(module, rehearsal.crossing)
     groups = {layer: group for group in find_groups(module, include, exclude) for layer in group.layers.values()}
     slots: dict[str, tuple[Slot, bool]] = {}
+    outputs: list[Slot | None] = [None]
 
     def visit(layer: nn.Module, seen: Seen) -> None:
         assert seen.x is not None
         group, (units, *shape) = groups[layer], weight_of(layer).shape
         rows = geometry_of(layer, seen.x).windows if isinstance(layer, nn.Conv2d) else len(seen.x)
         slot = Slot(f"1.{group.name}".rstrip("."), group.label, units, tuple(shape), seen.grid, math.ceil(rows / 2))
-        slots.setdefault(group.name, (slot, not group.obstacle))
+        slot, _ = slots.setdefault(group.name, (slot, not group.obstacle))
+        outputs.extend([slot] * (units == classes))
 
     Calibration(module, sample, visit)
-    if not slots:
-        raise InputError("the module calls none of its Linear or Conv2d layers")
-    *hidden, (output, wanted) = slots.values()
-    return dict([*hidden, (output, wanted and include is not None)])
+    reached = {each for group in groups.values() if group.name in slots for each in group.first.parameters()}
+    for name, weight in module.named_parameters():
+        if weight.ndim > 1 and weight not in reached:
+            slots[name] = Slot(f"1.{name}", name, len(weight), (weight[0].numel(),), places=0), False
+    return dict(slots.values()), outputs[-1]
