@@ -7,7 +7,7 @@ from networks import randomised
 from torch import nn
 
 from dnn_predict import convert
-from dnn_predict.method.layers.linear import PredictedLinear
+from dnn_predict.method.layers.linear import PredictedLinear, linear_by_unit
 
 
 def formed_by_hand(layer):
@@ -26,7 +26,13 @@ def test_both_orders_match_the_dense_layer(data, units, channels, positions, bia
     upstream, leaves = torch.randn(5, units, dtype=torch.float64), [x, *layer.parameters()]
     expected = F.linear(x, formed_by_hand(layer), layer.bias)
     gradients = torch.autograd.grad(expected, leaves, upstream)
-    for found in (layer.mix(layer.pool(x)), F.linear(x, layer.weight, layer.bias), layer(x)):
+    for found in (
+        layer.mix(layer.pool(x)),
+        layer.mix(layer.pool(x, by_row=True)),
+        linear_by_unit(x, layer.weight, layer.bias),
+        F.linear(x, layer.weight, layer.bias),
+        layer(x),
+    ):
         torch.testing.assert_close(found, expected, rtol=1e-12, atol=1e-12)
         torch.testing.assert_close(torch.autograd.grad(found, leaves, upstream), gradients, rtol=1e-12, atol=1e-12)
 
@@ -37,7 +43,8 @@ def test_any_strides_and_the_adjoint_match_the_formula(data, units, channels, po
     torch.manual_seed(0)
     u = torch.randn(columns, positions, atoms, dtype=torch.float64)
     layer = randomised(PredictedLinear(nn.Linear(channels * positions, units).double(), u))
-    layer.any_strides, layer.pools_first = True, lambda *_: True
+    pools_first = data.draw(st.booleans())
+    layer.by_unit, layer.pools_first = True, lambda *_: pools_first
     x, y = (torch.randn(size, rows, dtype=torch.float64).T for size in (channels * positions, units))
     x, y = ((each if transposed else each.contiguous()).requires_grad_() for each in (x, y))
     pairs = [

@@ -47,7 +47,7 @@ def require_matches(argument: str, patterns: Iterable[str], names: Sequence[str]
 
 
 def find_groups(model: nn.Module, include: Patterns | None = None, exclude: Patterns | None = ()) -> list[Group]:
-    include, exclude = ([each] if isinstance(each, str) else each for each in (include, exclude))  # type: ignore[assignment]
+    include, exclude = ([each] if isinstance(each, str) else each for each in (include, exclude))
     owners: dict[Tensor, list[str]] = defaultdict(list)
     for name, parameter in model.named_parameters(remove_duplicate=False):
         owners[parameter].append(name)

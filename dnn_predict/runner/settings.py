@@ -22,7 +22,7 @@ PLACEMENT = ("device", "threads", "data_dir", "results_dir", "force")  # these n
 
 
 class Run(Section):
-    """An experiment subclasses this, adding a `model` section and narrowing `train`."""
+    """An experiment subclasses this, and narrows `model` and `train`."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -34,6 +34,7 @@ class Run(Section):
     dictionary: Dictionary = Field(alias="dict")
     frac: PerLayer[Fraction]
     columns: PerLayer[Count]
+    model: Section
     train: Training
     seed: Whole = 0
     # validate: hold out validation data, and report both errors. tune: the same, with the test set unread.

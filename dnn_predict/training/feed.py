@@ -42,7 +42,11 @@ class Feed:
         formed = 2 * layer.units * layer.fan_in + 2 * layer.v.numel() * layer.positions / batch_size
         size = len(self) * layer.columns * layer.channels * layer.atoms * context.dtype.itemsize
         if kept < formed and size <= context.cache_bytes and not (layer.blur or layer.u.requires_grad):
-            self.pooled = in_batches(lambda rows: layer.pool(standardise(self.examples(rows))), len(self), context)
+
+            def pooled(rows: Tensor) -> Tensor:
+                return layer.pool(standardise(self.examples(rows)), by_row=True).permute(2, 0, 1)
+
+            self.pooled = in_batches(pooled, len(self), context)
 
     def examples(self, rows: Tensor) -> Tensor:
         """A CPU copies whole rows several times faster through `index_select`."""
@@ -55,7 +59,10 @@ class Feed:
         if self.pooled is None or len(layers) <= self.first:
             x = self.examples(rows)
         else:
-            x, layers = layers[self.first].mix(self.pooled.index_select(0, rows)), layers[self.first + 1 :]  # type: ignore[operator]
+            x, layers = (
+                layers[self.first].mix(self.pooled.index_select(0, rows).permute(1, 2, 0)),
+                layers[self.first + 1 :],
+            )  # type: ignore[operator]
         for layer in layers:
             x = layer(x)
         return x

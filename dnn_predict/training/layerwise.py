@@ -14,7 +14,7 @@ from dnn_predict.method.calibration import Seen
 from dnn_predict.method.dictionaries.space import WeightSpace
 from dnn_predict.method.fitting import start_from
 from dnn_predict.method.layers.conv import FastConv2d
-from dnn_predict.method.layers.linear import PredictedLinear
+from dnn_predict.method.layers.linear import FastLinear, PredictedLinear
 from dnn_predict.method.layers.predicted import Twin
 from dnn_predict.method.plans import kind_of
 from dnn_predict.method.replace import predict_layers
@@ -104,7 +104,9 @@ class Growth:
 
         hidden, place = depth < len(self.plans), int(group.name)
         if isinstance(layer, PredictedLinear):
-            layer.any_strides = True
+            layer.by_unit = True
+        elif type(layer) is nn.Linear:
+            layer.__class__ = FastLinear
         _initialise(layer.cpu(), self.blueprint.unit if hidden else None, self.recipe)  # the same draws on any device
         layer.to(self.context.device)
         mean = torch.zeros(())

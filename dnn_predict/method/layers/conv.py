@@ -64,7 +64,7 @@ class PredictedConv2d(Predicted):
         places = columns.windows(rows.windows(places, 1), 2)
         taps = pixels.index_select(0, places.permute(3, 4, 0, 1, 2).flatten()).view(self.positions, -1)
         pooled = (self.u.mT.flatten(0, 1) @ taps).view(self.columns, self.atoms, -1, self.channels)
-        y = self.mix(pooled.permute(0, 2, 3, 1).flatten(2).transpose(0, 1))
+        y = self.mix(pooled.permute(0, 2, 3, 1).flatten(2).mT)
         return _laid_out_like(x, y.reshape(len(x), rows.outputs, columns.outputs, self.units).permute(0, 3, 1, 2))
 
 

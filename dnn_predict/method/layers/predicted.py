@@ -121,27 +121,27 @@ class Predicted(Twin):
         if self.blur:
             self.v.mul_(std / self.formed().square().mean().sqrt().clamp(min=1e-12))
 
-    def split(self, by_unit: Tensor) -> Tensor:
-        """`(units, ...)` to `(columns, width, ...)`. A spare slot repeats its neighbour, and `join` drops it."""
+    def split(self, by_unit: Tensor, last: int) -> Tensor:
+        """`(units, ...)` to `(columns, -1, last)`. A spare slot repeats its neighbour, and `join` drops it."""
         if self.unit_of_slot is not None:
             by_unit = by_unit.index_select(0, self.unit_of_slot)
-        return by_unit.unflatten(0, (self.columns, -1))
+        return by_unit.reshape(self.columns, -1, last)
 
-    def join(self, by_slot: Tensor, dim: int) -> Tensor:
-        """Keep the real units among the `columns * width` slots along `dim`."""
-        return by_slot if self.slot_of_unit is None else by_slot.index_select(dim, self.slot_of_unit)
+    def join(self, by_slot: Tensor) -> Tensor:
+        """Keep the real units among the `columns * width` slots."""
+        return by_slot if self.slot_of_unit is None else by_slot.index_select(0, self.slot_of_unit)
 
     def mix(self, pooled: Tensor) -> Tensor:
-        """The learned half: pooled inputs `(rows, columns, channels * atoms)` to `(rows, units)`.
+        """The learned half: pooled inputs `(columns, channels * atoms, rows)` to `(rows, units)`.
 
         The result lies unit after unit in memory. A column is then one block, and nothing is copied in either pass.
         """
-        v, pooled = self.split(self.v).flatten(2), pooled.permute(1, 2, 0)
-        by_column = v.bmm(pooled) if self.bias is None else self.split(self.bias)[..., None].baddbmm(v, pooled)
-        return self.join(by_column.flatten(0, 1), 0).T
+        v, bias = self.split(self.v, self.channels * self.atoms), self.bias
+        by_column = v.bmm(pooled) if bias is None else self.split(bias, 1).baddbmm(v, pooled)
+        return self.join(by_column.flatten(0, 1)).T
 
     def formed(self) -> Tensor:
-        weight = self.join(torch.bmm(self.split(self.v).flatten(1, 2), self.u.mT).reshape(-1, *self.shape[1:]), 0)
+        weight = self.join(self.split(self.v, self.atoms).bmm(self.u.mT).view(-1, *self.shape[1:]))
         return self.blur(weight) if self.blur else weight
 
     def extra_repr(self) -> str:
