@@ -179,12 +179,6 @@ def test_a_wide_layer_shares_one_dictionary_among_blocks_of_its_inputs():
         convert(nn.Linear(4099, 4))
 
 
-def test_only_many_filters_on_small_maps_pool_first():
-    layer, grouped = (convert(nn.Conv2d(256, 256, 3, padding=1, groups=groups)) for groups in (1, 2))
-    small, large = torch.empty(32, 256, 2, 2), torch.empty(8, 256, 28, 28)
-    assert (layer.path(small), layer.path(large), grouped.path(small)) == ("gathered", "direct", "direct")
-
-
 @pytest.mark.parametrize(("make", "shape"), [(convnet, (2, 3, 6, 6)), (lambda: encoder(1), (2, 5, 20))])
 def test_state_dict_types_autocast_and_compile(make, shape):
     x = torch.randn(shape)

@@ -16,14 +16,14 @@ from dnn_predict.method.layers.conv import FastConv2d, PredictedConv2d
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same' with even kernel")
 examples = settings(max_examples=60, derandomize=True, deadline=None, database=None)
-PATHS = ["direct", "gathered", "pooled", "spectral"]
+PATHS = ["direct", "depthwise", "pooled", "spectral"]
 
 
 def forced(path):
     """Take this path wherever the layer allows it."""
 
     def choose(geometry, dtype, input_grad, columns, atoms):
-        allowed = {"pooled": columns == 1, "gathered": atoms and geometry.groups == 1}
+        allowed = {"pooled": columns == 1, "depthwise": atoms and geometry.groups == 1}
         return path if allowed.get(path, True) else "direct"
 
     return patch.object(conv, "cheapest_path", choose)
@@ -80,7 +80,7 @@ def predicted(channels, units, kernel, atoms, columns=1):
     return randomised(PredictedConv2d(nn.Conv2d(channels, units, kernel, padding=kernel // 2), u))
 
 
-@pytest.mark.parametrize("path", ["direct", "gathered", "spectral"])
+@pytest.mark.parametrize("path", ["direct", "depthwise", "spectral"])
 @examples
 @given(cases())
 def test_path_matches_conv2d(path, case):
@@ -189,7 +189,8 @@ def test_other_devices_stay_direct():
         pytest.param(48, 64, 8, 16, 128, 16, "spectral", id="second layer"),
         pytest.param(64, 64, 5, 6, 128, 8, "spectral", id="third layer"),
         pytest.param(48, 64, 8, 16, 1, 16, "direct", id="one image"),
-        pytest.param(32, 32, 3, 2, 8, 128, "direct", id="small kernel on large maps"),
+        pytest.param(32, 32, 3, 9, 8, 128, "direct", id="small kernel on large maps"),
+        pytest.param(64, 128, 3, 2, 128, 8, "depthwise", id="small kernel at a quarter"),
     ],
 )
 def test_cost_rule_picks_the_path_measured_to_be_fastest(channels, units, kernel, atoms, batch, side, path, bfloat16):

@@ -63,7 +63,9 @@ def input_rows(layer: nn.Module, x: Tensor, positions: int, generator: torch.Gen
     """What the layer's units see of `x`, as `(rows, positions)` on the CPU. Each channel gives rows of its own."""
     if isinstance(layer, nn.Conv2d):
         rows, columns, *_ = geometry_of(layer, x)
-        windows = columns.windows(rows.windows(F.pad(x, (*columns.margins, *rows.margins)), 2), 3)
+        windows = F.pad(x, (columns.before, columns.after, rows.before, rows.after))
+        for dim, axis in enumerate((rows, columns), 2):
+            windows = windows.unfold(dim, axis.tap_offsets[-1] + 1, axis.stride)[..., :: axis.dilation]
         count = max(FEWEST_WINDOWS, math.ceil(MAX_ROWS * positions / (x.shape[1] * rows.taps * columns.taps)))
         image, down, across = (torch.randint(windows.shape[axis], (count,), generator=generator) for axis in (0, 2, 3))
         x = windows[image, :, down, across]

@@ -36,14 +36,6 @@ class Axis(NamedTuple):
     def outputs(self) -> int:
         return len(self.window_starts)
 
-    @property
-    def margins(self) -> tuple[int, int]:
-        return self.before, self.after
-
-    def windows(self, padded: Tensor, dim: int) -> Tensor:
-        """A view with the outputs along `dim`, and each one's taps along a new last dimension."""
-        return padded.unfold(dim, self.tap_offsets[-1] + 1, self.stride)[..., :: self.dilation]
-
 
 class Geometry(NamedTuple):
     rows: Axis

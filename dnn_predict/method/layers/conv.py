@@ -3,9 +3,10 @@
 - direct: `F.conv2d` on the formed filters. Always the choice off the CPU.
 - spectral: the formed filters, through the Fourier transform. For large kernels over many channels.
 - pooled: the input convolved with the dictionary's atoms, then mixed by V. For a first layer with few atoms.
-- gathered: each window pooled with every column's atoms, then mixed by V. For many filters on small maps.
+- depthwise: a depthwise convolution for each atom, and V as a 1x1 convolution. For very few atoms, as in 3x3 filters.
 """
 
+import functools
 from typing import Any
 
 import torch
@@ -46,8 +47,8 @@ class PredictedConv2d(Predicted):
         match self.path(x):
             case "spectral":
                 return _spectral(self, x)
-            case "gathered":
-                return self._gathered(x)
+            case "depthwise":
+                return _laid_out_like(x, self._depthwise(x.contiguous(memory_format=torch.channels_last)))
             case "pooled":
                 atoms = self.u[0].T.unflatten(1, (1, *self.shape[2:])).repeat(x.shape[1], 1, 1, 1)
                 pooled = F.conv2d(x, atoms, None, self.stride, self.padding, self.dilation, x.shape[1])
@@ -55,17 +56,20 @@ class PredictedConv2d(Predicted):
             case "direct":
                 return F.conv2d(x, self.formed(), self.bias, self.stride, self.padding, self.dilation, self.groups)
 
-    def _gathered(self, x: Tensor) -> Tensor:
-        rows, columns, *_ = geometry_of(self, x)
-        # With channels last, gathering the windows copies whole runs of memory. The padding is one last row of zeros.
-        pixels = F.pad(x.permute(0, 2, 3, 1).flatten(0, 2), (0, 0, 0, 1))
-        places = torch.arange(len(pixels) - 1).view(len(x), rows.size, columns.size)
-        places = F.pad(places, (*columns.margins, *rows.margins), value=len(pixels) - 1)
-        places = columns.windows(rows.windows(places, 1), 2)
-        taps = pixels.index_select(0, places.permute(3, 4, 0, 1, 2).flatten()).view(self.positions, -1)
-        pooled = (self.u.mT.flatten(0, 1) @ taps).view(self.columns, self.atoms, -1, self.channels)
-        y = self.mix(pooled.permute(0, 2, 3, 1).flatten(2).mT)
-        return _laid_out_like(x, y.reshape(len(x), rows.outputs, columns.outputs, self.units).permute(0, 3, 1, 2))
+    def _depthwise(self, x: Tensor) -> Tensor:
+        """One atom at a time, since the fast kernels take one filter a channel. Several columns must mix first."""
+
+        def spread(maps: Tensor, atoms: Tensor, bias: Tensor | None = None) -> Tensor:
+            filters = atoms.expand(maps.shape[1], -1).reshape(-1, 1, *self.shape[2:])
+            return F.conv2d(maps, filters, bias, self.stride, self.padding, self.dilation, maps.shape[1])
+
+        if self.columns == 1:
+            pooled = torch.cat([spread(x, atom) for atom in self.u[0].T], 1)
+            return F.conv2d(pooled, self.v.mT.reshape(self.units, -1, 1, 1), self.bias)
+        width = -(-self.units // self.columns)
+        pairs = zip(self.v.unbind(2), self.join(self.u.repeat_interleave(width, 0)).unbind(2), strict=True)
+        terms = (spread(F.conv2d(x, v[..., None, None]), u, None if n else self.bias) for n, (v, u) in enumerate(pairs))
+        return functools.reduce(Tensor.add_, terms)
 
 
 def _choose_path(layer: Any, x: Tensor, weight_dtype: torch.dtype, columns: int = 0, atoms: int = 0) -> Path:

@@ -13,7 +13,7 @@ import torch
 from dnn_predict.method.geometry import Geometry
 from dnn_predict.method.layers import spectral
 
-Path = Literal["direct", "gathered", "pooled", "spectral"]
+Path = Literal["depthwise", "direct", "pooled", "spectral"]
 
 
 class Prices(NamedTuple):
@@ -41,8 +41,6 @@ def cheapest_path(geometry: Geometry, dtype: torch.dtype, input_grad: bool, colu
     """`columns` and `atoms` size the dictionary. They are zero unless the input can be pooled with it."""
     if dtype not in PRICES:
         return "direct"
-    if atoms and geometry.groups == 1 and _gathering_pays(geometry, columns, atoms):
-        return "gathered"
     prices, passes = PRICES[dtype], 3 if input_grad else 2
     costs: dict[Path, float] = {
         "direct": _direct_cost(geometry, prices, passes) * (1 - REQUIRED_SAVING),
@@ -50,15 +48,9 @@ def cheapest_path(geometry: Geometry, dtype: torch.dtype, input_grad: bool, colu
     }
     if columns == 1 and not input_grad:  # the gradient of the pooling costs more than pooling saves
         costs["pooled"] = _pooled_cost(geometry, prices, atoms)
+    if atoms and geometry.groups == 1:
+        costs["depthwise"] = _depthwise_cost(geometry, prices, passes, columns, atoms)
     return min(costs, key=costs.__getitem__)
-
-
-def _gathering_pays(geometry: Geometry, columns: int, atoms: int) -> bool:
-    """Compares it with forming the filters, for each input channel."""
-    prices, windows, units = PRICES[torch.float32], geometry.windows, geometry.out_channels
-    moved = windows * (geometry.taps + columns * atoms + units / geometry.in_channels)
-    gathered = 3 * prices.product * windows * units * atoms + 2 * prices.memory * moved
-    return gathered < units * geometry.taps * (3 * prices.convolution * windows + 2 * prices.memory)
 
 
 def _entries_moved(geometry: Geometry, kernel_size: int) -> int:
@@ -79,6 +71,15 @@ def _pooled_cost(geometry: Geometry, prices: Prices, atoms: int) -> float:
     products = geometry.windows * (pooling + 2 * geometry.channel_pairs * atoms)
     moved = _entries_moved(geometry, atoms) + geometry.pixels * lanes / 2
     return prices.convolution * products + prices.memory * moved + 2 * CALL_PRICE
+
+
+def _depthwise_cost(geometry: Geometry, prices: Prices, passes: int, columns: int, atoms: int) -> float:
+    places, channels = (
+        (geometry.windows, geometry.in_channels) if columns == 1 else (geometry.pixels, geometry.out_channels)
+    )
+    spread = places * max(channels, VECTOR_LANES) * (1.6 * prices.memory + 8 * prices.convolution * geometry.taps)
+    mixed = passes * places * geometry.channel_pairs * prices.convolution
+    return atoms * (spread + mixed + 2 * CALL_PRICE) + prices.memory * _entries_moved(geometry, atoms)
 
 
 def _spectral_cost(geometry: Geometry, prices: Prices, passes: int) -> float:
