@@ -31,7 +31,7 @@ from dnn_predict.training.context import cpu_has_bfloat16
 SCRIPTS = Path(__file__).parent
 DNNP = [sys.executable, "-m", "dnn_predict"]
 BASELINE = [sys.executable, str(SCRIPTS / "baseline.py")]
-PRECISIONS = ("float32", "bfloat16") if cpu_has_bfloat16() or torch.cuda.is_available() else ("float32",)
+PRECISIONS = ("float32", "bfloat16") if cpu_has_bfloat16() and not torch.cuda.is_available() else ("float32",)
 MLP, CONVNET = "experiment=mnist_mlp", "experiment=cifar_convnet train.epochs=1"
 SCALE = float(os.environ.get("BENCH_SCALE", 1))  # of every case's examples; far below 1, it only shows that they run
 SCRATCH = tempfile.TemporaryDirectory()

@@ -44,6 +44,5 @@ if __name__ == "__main__":
         for shape, (pick, seconds) in measured.items():
             print(shape, *(f"{path}{'*' * (path == pick)} {1000 * each:.1f} ms" for path, each in seconds.items()))
         losses = torch.tensor([seconds[pick] / min(seconds.values()) for pick, seconds in measured.values()])
-        print(
-            f"{'bfloat16' if half else 'float32'}: the pick (*) takes {losses.mean():.2f}x the best; at worst {losses.max():.2f}x"
-        )
+        precision = "bfloat16" if half else "float32"
+        print(f"{precision}: the pick (*) takes {losses.mean():.2f}x the best; at worst {losses.max():.2f}x")
