@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from dnn_predict.paper.claims import HOLDS, UNDECIDED, findings
+from dnn_predict.paper.claims import findings
 from dnn_predict.paper.matching import charts, panels_of
 from dnn_predict.paper.sweeps import read_request
+from dnn_predict.paper.verdicts import HOLDS, SMALL_LOSS, UNDECIDED
 from dnn_predict.paths import PUBLISHED
 from dnn_predict.runner.config import resolve
 from dnn_predict.store.records import read_all
@@ -37,4 +38,4 @@ def test_the_readme_counts_the_verdicts_of_the_records():
     text = " ".join((ROOT / "README.md").read_text().split())
     total, *words = re.search(r"(\d+) comparisons.*? (\w+) hold, .*?(\w+) have too few", text).groups()
     counts = [int(word) if word.isdigit() else NUMBERS.split().index(word) for word in (total, *words)]
-    assert counts == [len(verdicts), verdicts.count(HOLDS), verdicts.count(UNDECIDED)]
+    assert counts == [len(verdicts), verdicts.count(HOLDS) + verdicts.count(SMALL_LOSS), verdicts.count(UNDECIDED)]

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import stored
 
-from dnn_predict.paper.claims import FAILS, HOLDS, UNDECIDED, findings, judge, welch_interval
+from dnn_predict.paper.claims import findings
 from dnn_predict.paper.matching import Library, select
 from dnn_predict.paper.sweeps import PanelFile, read_request
+from dnn_predict.paper.verdicts import FAILS, HOLDS, SMALL_LOSS, UNDECIDED, judge
 from dnn_predict.paths import PUBLISHED
 from dnn_predict.store.records import read_all
 
@@ -17,9 +18,9 @@ errors = st.lists(st.integers(1, 9999).map(lambda wrong: wrong / 10_000), min_si
 
 
 @given(errors, errors)
-def test_the_interval_is_welchs(first, second):
+def test_the_interval_over_seeds_is_welchs(first, second):
     expected = scipy.stats.ttest_ind(first, second, equal_var=False).confidence_interval(0.95)
-    assert welch_interval(first, second) == pytest.approx(tuple(expected), abs=1e-9)
+    assert judge(first, "better than", second).interval == pytest.approx(tuple(expected), abs=1e-9)
 
 
 @given(errors, errors)
@@ -34,7 +35,7 @@ def test_two_settings_are_never_each_better_than_the_other(first, second):
     [
         ([0.090, 0.091, 0.092], HOLDS, HOLDS),
         ([0.099, 0.100, 0.101], UNDECIDED, HOLDS),
-        ([0.104, 0.105, 0.106], FAILS, HOLDS),
+        ([0.104, 0.105, 0.106], FAILS, SMALL_LOSS),
         ([0.109, 0.110, 0.111], FAILS, UNDECIDED),
         ([0.119, 0.120, 0.121], FAILS, FAILS),
         ([0.010, 0.100, 0.190], UNDECIDED, UNDECIDED),

@@ -12,7 +12,7 @@ from dnn_predict.paper.matching import Chart, charts, panels_of
 from dnn_predict.paper.sweeps import Request, read_request
 from dnn_predict.paths import existing, options_of
 from dnn_predict.runner.job import require_writable
-from dnn_predict.store.arrays import read_arrays, write_arrays
+from dnn_predict.store.arrays import OUTCOMES, read_arrays, write_arrays
 from dnn_predict.store.records import Stored, own_runs, published_runs, read_all
 from dnn_predict.store.table import as_csv, table
 
@@ -100,7 +100,9 @@ def publish(words: list[str]) -> None:
 
 def _copy(run: Stored, target: Path, with_arrays: bool) -> None:
     target.mkdir(exist_ok=True)
-    if with_arrays and (arrays := read_arrays(run.folder)):
-        write_arrays(target, {key: arrays[key].astype("float16") for key in PICTURE_ARRAYS if key in arrays})
+    pictures = read_arrays(run.folder, PICTURE_ARRAYS) if with_arrays else {}
+    arrays = read_arrays(run.folder, OUTCOMES) | {key: array.astype("float16") for key, array in pictures.items()}
+    if arrays:  # a run can belong to a figure of pictures and to one of errors
+        write_arrays(target, read_arrays(target) | arrays)
     provenance = {key: value for key, value in run.record.provenance.items() if key != "paths"}  # those are private
     run.record.model_copy(update={"provenance": provenance}).write(target)

@@ -1,61 +1,20 @@
-"""For each claim, the runs that bear on it, and the rule that turns their test errors into a verdict."""
+"""For each claim, the runs that bear on it, and their verdict."""
 
 import collections
+import functools
 import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from scipy.special import stdtrit
+import numpy as np
 
 from dnn_predict.paper.matching import Matches, Shown
-from dnn_predict.paper.sweeps import Claim, Relation, Side
+from dnn_predict.paper.sweeps import Claim, Side
+from dnn_predict.paper.verdicts import FEWEST_SEEDS, UNDECIDED, Judgement, Variance, judge, sampling_variance
+from dnn_predict.store.arrays import OUTCOMES, read_arrays
 from dnn_predict.store.identity import as_text, flatten
-from dnn_predict.store.records import Record
-
-CONFIDENCE = 0.95
-FEWEST_SEEDS = 3
-LEVEL = 0.1  # the share of the reference's error by which a level result may exceed it
-HOLDS, FAILS, UNDECIDED = VERDICTS = "holds", "does not hold", "too few runs to say"
-
-RULE = (
-    f"Each row compares the test errors of two settings, by Welch's {CONFIDENCE:.0%} interval over seeds for the first "
-    f"less the second. The limit is 0 where the first is claimed to be better, and {LEVEL:.0%} of the second's error "
-    "where it is claimed to be level. A claim holds if the whole interval is below the limit, and does not hold if "
-    f"none of it is. Otherwise, or with fewer than {FEWEST_SEEDS} seeds on a side, there are too few runs to say. "
-    "So a small loss can be real, and still count as level. Where several settings have enough seeds to stand on a "
-    "side, the one with the lowest validation error does; without validation data, the first by name. The interval "
-    "covers the seeds alone, not the sampling of the test set."
-)
-
-
-class Judgement(NamedTuple):
-    difference: float
-    interval: tuple[float, float] | None
-    limit: float
-    verdict: str
-
-
-def welch_interval(first: Sequence[float], second: Sequence[float]) -> tuple[float, float] | None:
-    """For the difference of the means. None if the seeds are too few, or too alike, to show their spread."""
-    if min(len(first), len(second)) < FEWEST_SEEDS:
-        return None
-    sides = [(statistics.variance(side) / len(side), len(side)) for side in (first, second)]
-    if not (total := sum(variance for variance, _ in sides)):
-        return None
-    freedom = 1 / sum((variance / total) ** 2 / (seeds - 1) for variance, seeds in sides)
-    half = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * math.sqrt(total)
-    difference = statistics.fmean(first) - statistics.fmean(second)
-    return difference - half, difference + half
-
-
-def judge(subject: Sequence[float], relation: Relation, reference: Sequence[float]) -> Judgement:
-    limit = LEVEL * statistics.fmean(reference) if relation == "level with" else 0.0
-    verdict = UNDECIDED
-    if interval := welch_interval(subject, reference):
-        verdict = HOLDS if interval[1] < limit else FAILS if interval[0] >= limit else UNDECIDED
-    return Judgement(statistics.fmean(subject) - statistics.fmean(reference), interval, limit, verdict)
+from dnn_predict.store.records import Record, Stored
 
 
 @dataclass(frozen=True)
@@ -63,7 +22,11 @@ class Point:
     """The seeds of one setting."""
 
     label: str
-    records: Sequence[Record]
+    runs: Sequence[Stored]
+
+    @property
+    def records(self) -> list[Record]:
+        return [run.record for run in self.runs]
 
     def errors(self, key: str = "test_error") -> list[float]:
         return [error for record in self.records if (error := record.metrics.get(key)) is not None]
@@ -81,15 +44,26 @@ class Finding:
     def points(self) -> list[Point]:
         return [point for point in (self.subject, self.reference) if point]
 
-    @property
+    @functools.cached_property
     def judgement(self) -> Judgement | None:
         if self.subject is None or self.reference is None:
             return None
-        return judge(self.subject.errors(), self.claim.relation, self.reference.errors())
+        test_set = _test_set_variance(self.subject, self.reference)
+        return judge(self.subject.errors(), self.claim.relation, self.reference.errors(), test_set)
 
     @property
     def verdict(self) -> str:
         return self.judgement.verdict if self.judgement else UNDECIDED
+
+
+def _test_set_variance(*points: Point) -> Variance | None:
+    """None unless every run kept its outcomes. A panel's runs are on one data set, so their examples pair up."""
+    mistakes, chances = OUTCOMES
+    first, second = ([read_arrays(run.folder, OUTCOMES) for run in point.runs] for point in points)
+    if not all(first + second) or min(len(first), len(second), len(first[0][chances])) < 2:
+        return None
+    sides = (np.array([arrays[mistakes] for arrays in side], float) for side in (first, second))
+    return sampling_variance(next(sides), next(sides), first[0][chances])
 
 
 def findings(panels: Sequence[Shown]) -> list[Finding]:
@@ -112,13 +86,13 @@ def _point(side: Side, matches: Matches, free: Sequence[str]) -> Point | None:
     for series, runs in matches.items():
         if series.curve not in side.curves or series.category != side.category:
             continue
-        for record in (run.record for run in runs if run.record.metrics.get("test_error") is not None):
-            config = flatten(record.config)
+        for run in (run for run in runs if run.record.metrics.get("test_error") is not None):
+            config = flatten(run.record.config)
             if all(config.get(key) in values for key, values in side.at.items()):
                 along = [f"{key}={as_text(config[key])}" for key in free if key in config]
-                settings[", ".join(filter(None, [series.curve, series.category, *along]))].append(record)
+                settings[", ".join(filter(None, [series.curve, series.category, *along]))].append(run)
 
     def rank(point: Point) -> tuple[bool, float, str]:
         return len(point.records) < FEWEST_SEEDS, statistics.fmean(point.errors("val_error") or [math.inf]), point.label
 
-    return min((Point(label, records) for label, records in settings.items()), key=rank, default=None)
+    return min((Point(label, runs) for label, runs in settings.items()), key=rank, default=None)

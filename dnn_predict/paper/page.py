@@ -7,7 +7,8 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dnn_predict.paper.claims import FEWEST_SEEDS, RULE, VERDICTS, Finding, Point
+from dnn_predict.paper.claims import Finding, Point
+from dnn_predict.paper.verdicts import FEWEST_SEEDS, RULE, VERDICTS
 
 WIDTH = 100
 
@@ -90,6 +91,7 @@ def _difference(finding: Finding) -> list[str]:
     interval = f"no interval, as that takes {FEWEST_SEEDS} seeds a side that differ"
     if judgement.interval:
         interval = "interval " + " to ".join(f"{100 * end:+.2f}" for end in judgement.interval)
+        interval += "" if judgement.paired else ", over the seeds alone"
     return [f"{100 * judgement.difference:+.2f}", interval, f"limit {100 * judgement.limit:.2f}"]
 
 

@@ -1,10 +1,10 @@
-"""The small arrays that a run keeps for pictures and for model averaging."""
+"""The small arrays that a run keeps for pictures, for model averaging and for the report."""
 
 import io
 import logging
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,8 @@ from dnn_predict.store.records import ARRAYS
 
 log = logging.getLogger(__name__)
 
+OUTCOMES = ("test_mistakes", "test_chances")  # for each test example, or speaker: how many, and out of how many
+
 
 def write_arrays(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
     buffer = io.BytesIO()
@@ -21,10 +23,11 @@ def write_arrays(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
     write_atomically(folder / ARRAYS, buffer.getvalue())
 
 
-def read_arrays(folder: Path) -> dict[str, np.ndarray]:
+def read_arrays(folder: Path, names: Container[str] | None = None) -> dict[str, np.ndarray]:
     try:
         with (folder / ARRAYS).open("rb") as file:
-            return dict(np.load(file))
+            archive = np.load(file)
+            return {name: archive[name] for name in archive if names is None or name in names}
     except FileNotFoundError:
         return {}
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
