@@ -116,5 +116,5 @@ def test_windows_match_padding_each_sentence_alone(lengths, context):
     )
     windows = Windows(frames, torch.tensor(lengths), context)
     order = torch.randperm(len(windows), generator=torch.Generator().manual_seed(0))
-    assert windows.shape == expected.shape
+    assert windows[order].shape == expected.shape
     assert np.array_equal(windows[order].numpy(), expected[order.numpy()])

@@ -12,21 +12,19 @@ from dnn_predict.training.context import Context, choose_device, free_bytes
 from dnn_predict.training.feed import Feed
 from dnn_predict.training.loop import fit
 from dnn_predict.training.regularisers import flip_and_crop
-from dnn_predict.training.supervised import Examples, Supervised
+from dnn_predict.training.supervised import supervised
 
 SEVEN = ["nokernel", "low_rank", "rand_con", "rand_fix_u", "se_kernel", "se_emp2", "se_ae"]
 CONVNET = ["experiment=cifar_convnet", "model.filters=[4,6]", "model.size=3", "model.hidden=[8]", "train.lr=0.02"]
 
 
-def task_for(overrides, x, y, classes):
-    settings = resolve(["train.pretrain.epochs=0", *overrides])
-    network = grow(overrides, x, classes).network
-    return Supervised(network, Examples(Feed(network, x), y), None, settings.train, 1000, Context())
-
-
-def small_task(blobs, *overrides):
-    small = ["model.hidden=[12,8]", "columns=5", "frac=0.25", "train.epochs=8"]
-    return task_for([*small, *overrides], torch.from_numpy(blobs.x_train), torch.from_numpy(blobs.y_train), 3)
+def small_task(blobs, *overrides, context=None):
+    """With its feed and its recipe."""
+    overrides = ["model.hidden=[12,8]", "columns=5", "frac=0.25", "train.epochs=8", *overrides]
+    x, y, context = torch.from_numpy(blobs.x_train), torch.from_numpy(blobs.y_train), context or Context()
+    feed = Feed(grow(overrides, x).network.to(context.device), x.to(context.device))
+    recipe = resolve(["train.pretrain.epochs=0", *overrides]).train
+    return supervised(feed, y.to(context.device), recipe, context), feed, recipe
 
 
 @pytest.mark.parametrize(
@@ -46,12 +44,12 @@ def small_task(blobs, *overrides):
     ],
 )
 def test_parameter_counts(overrides, shape, learned, static, dense):
-    counts = count_parameters(task_for(overrides, torch.rand(20, *shape), torch.zeros(20), 10).model)
+    counts = count_parameters(grow(overrides, torch.rand(20, *shape), 10).network)
     assert (counts["learned_params"], counts["static_params"], counts["dense_params"]) == (learned, static, dense)
 
 
 def test_the_headline_count():
-    counts = count_parameters(task_for(["frac=0.1"], torch.rand(20, 1, 28, 28), torch.zeros(20), 10).model)
+    counts = count_parameters(grow(["frac=0.1"], torch.rand(20, 1, 28, 28), 10).network)
     assert counts["learned_params"] == 70_010
     assert counts["proportion_learned"] == 64_000 / 642_000
 
@@ -64,18 +62,18 @@ def test_every_dictionary_learns(train, name, model):
 
 
 def test_training_changes_v_and_never_u(blobs):
-    task = small_task(blobs)
+    task, _, recipe = small_task(blobs)
     before = {name: tensor.clone() for name, tensor in task.model.state_dict().items()}
-    fit("train", task, task.recipe, task.context)
+    fit("train", task, recipe, Context())
     unchanged = {name for name, tensor in task.model.state_dict().items() if torch.equal(tensor, before[name])}
     assert unchanged == {"2.u", "5.u", "1.scale", "1.mean", "4.mean", "7.mean"}
 
 
 def test_pooled_inputs_give_the_plain_loss_and_gradients(blobs):
-    cached, plain = small_task(blobs), small_task(blobs)
-    plain.context.cache_bytes = 0
+    cached, cached_feed, _ = small_task(blobs)
+    plain, plain_feed, _ = small_task(blobs, context=Context(cache_bytes=0))
     losses = [task.loss(torch.arange(10, 50)) for task in (cached, plain)]
-    assert (cached.train.x.pooled is None, plain.train.x.pooled is None) == (False, True)
+    assert (cached_feed.pooled is None, plain_feed.pooled is None) == (False, True)
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(
         torch.autograd.grad(losses[0], list(cached.model.parameters())),
@@ -87,8 +85,9 @@ def test_pooled_inputs_give_the_plain_loss_and_gradients(blobs):
     "override", ["train.flip=true", "train.noise.inputs=1", "train.input_dropout=0.1", "dict=low_rank"]
 )
 def test_inputs_are_not_pooled_ahead_when_they_vary(blobs, override):
-    (task := small_task(blobs, override)).loss(torch.arange(5))
-    assert task.train.x.pooled is None
+    task, feed, _ = small_task(blobs, override)
+    task.loss(torch.arange(5))
+    assert feed.pooled is None
 
 
 @pytest.mark.parametrize(
@@ -201,13 +200,9 @@ class OneDevice(TorchDispatchMode):
     ],
 )
 def test_a_step_stays_on_the_device_and_never_waits_for_it(blobs, overrides):
-    task = small_task(blobs, *overrides, "columns=3")
     meta = torch.device("meta")
-    task.model.to(meta).train()
-    task.train, task.context = (
-        Examples(Feed(task.model, task.train.x.inputs.to(meta)), task.train.y.to(meta)),
-        Context(device=meta),
-    )
+    task, *_ = small_task(blobs, *overrides, "columns=3", context=Context(device=meta))
+    task.model.train()
     with OneDevice():
         task.loss(torch.arange(20, device=meta)).backward()
     assert {parameter.grad.device for parameter in task.model.parameters()} == {meta}

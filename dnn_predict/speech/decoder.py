@@ -35,13 +35,11 @@ class Decoding(Section):
 class Decoder:
     """Everything that it knows is counted from `train`."""
 
-    def __init__(
-        self, train: Sequence[Utterance], *, prior_weight: float, bigram_weight: float, phone_penalty: float
-    ) -> None:
+    def __init__(self, train: Sequence[Utterance], weights: Decoding) -> None:
         paths = [utterance.states for utterance in train]
         bigram = estimate_bigram([utterance.phones for utterance in train])
-        self.hmm = build_hmm(bigram, estimate_steps(paths), bigram_weight, phone_penalty)
-        self.log_priors = (prior_weight * np.log(estimate_priors(paths))).astype(np.float32)
+        self.hmm = build_hmm(bigram, estimate_steps(paths), weights.bigram_weight, weights.phone_penalty)
+        self.log_priors = (weights.prior_weight * np.log(estimate_priors(paths))).astype(np.float32)
 
     def decode(self, log_probabilities: Scores) -> Indices:
         """`(frames, states)` to phones."""

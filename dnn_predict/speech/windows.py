@@ -17,7 +17,6 @@ class Windows:
         self.first = (ends - lengths).repeat_interleave(lengths).to(frames.device)
         self.last = (ends - 1).repeat_interleave(lengths).to(frames.device)
         self.offsets = torch.arange(-context, context + 1, device=frames.device)
-        self.shape = torch.Size((len(frames), len(self.offsets) * frames.shape[1]))
 
     def __len__(self) -> int:
         return len(self.frames)

@@ -11,7 +11,7 @@ from dnn_predict.method.layers.linear import PredictedLinear
 from dnn_predict.models.stack import Standardise
 from dnn_predict.training.context import Context
 from dnn_predict.training.feed import Feed
-from dnn_predict.training.loop import fit
+from dnn_predict.training.loop import Task, fit
 from dnn_predict.training.recipe import Descent, Pretraining, Recipe
 from dnn_predict.training.stopping import History
 
@@ -29,13 +29,6 @@ class Autoencoder(nn.Module):
         self.decoder_bias = nn.Parameter(torch.zeros(self.layer.weight.shape[1]))
         # The code of a mean input. Left in, that offset would swamp the first updates of a linear decoder.
         self.rest = float(self.unit(self.layer.bias.detach()[:1])) if options.decoder == "linear" else 0.0
-
-    @property
-    def model(self) -> nn.Module:
-        return self
-
-    def __len__(self) -> int:
-        return len(self.feed)
 
     def decode(self, code: Tensor, weight: Tensor | None) -> Tensor:
         decoded = self.layer.adjoint(code - self.rest) if weight is None else (code - self.rest) @ weight
@@ -59,15 +52,12 @@ class Autoencoder(nn.Module):
             loss = loss + options.sparsity * code.float().abs().sum()
         return loss / len(rows)
 
-    def validate(self) -> dict[str, float]:
-        return {}
-
 
 def pretrain(stage: str, autoencoder: Autoencoder, recipe: Recipe, context: Context) -> History:
     """With the recipe's optimiser, and none of its regularisers."""
     shared = recipe.model_dump(include={"optimiser", "batch_size", "momentum", "schedule", "lr_decay", "max_norm"})
     descent = Descent(epochs=autoencoder.options.epochs, lr=autoencoder.options.lr, **shared)
-    return fit(stage, autoencoder.to(context.device), descent, context)
+    return fit(stage, Task(autoencoder.to(context.device), len(autoencoder.feed), autoencoder.loss), descent, context)
 
 
 @torch.no_grad()

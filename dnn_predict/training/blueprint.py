@@ -38,6 +38,11 @@ class Blueprint:
         return any(len(slot.shape) > 1 for slot in self.layers)
 
     @property
+    def inference_batch(self) -> int:
+        """Feature maps are large, and are best kept in cache."""
+        return 128 if self.convolves or self.make_module else 1000
+
+    @property
     def learned(self) -> int:
         return sum(plan.learned for plan in self.layers.values())
 

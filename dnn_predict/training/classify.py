@@ -15,7 +15,7 @@ from dnn_predict.training.loop import fit
 from dnn_predict.training.outcome import Outcome
 from dnn_predict.training.packing import pack_network
 from dnn_predict.training.recipe import Parts, Recipe
-from dnn_predict.training.supervised import Examples, Supervised, error_rate, inference_batch
+from dnn_predict.training.supervised import error_rate, scores_of, supervised
 
 FILTERS_KEPT = 48
 RECONSTRUCTIONS_KEPT = 12
@@ -26,29 +26,33 @@ def classify(data: Labelled, parts: Parts, blueprint: Blueprint, recipe: Recipe,
         fast = x.ndim == 4 and blueprint.convolves and not blueprint.make_module  # a user's code may `view` its maps
         return torch.from_numpy(x).to(context.device, memory_format=torch.channels_last if fast else None)
 
-    def examples(x: np.ndarray, y: np.ndarray) -> Examples:
-        return Examples(Feed(growth.network, on_device(x)), on_device(y))
-
     usable, held_out = data.split(parts.validation, None, parts.final)
     labelled, arrays = usable[: parts.limit], {}
     if recipe.pretrain.unlabelled:
         extra = [] if data.unlabelled is None else [data.unlabelled]
         growth = Growth(blueprint, recipe, on_device(np.concatenate([data.x_train[usable], *extra])), context)
-        train, growth.feed.pooled = examples(data.x_train[labelled], data.y_train[labelled]), None
+        train, growth.feed.pooled = Feed(growth.network, on_device(data.x_train[labelled])), None
     else:
         growth = Growth(blueprint, recipe, on_device(data.x_train[labelled]), context)
-        train = Examples(growth.feed, on_device(data.y_train[labelled]))
-    validation = None if parts.final else examples(data.x_train[held_out], data.y_train[held_out])
-    network, autoencoders = growth.network, growth.autoencoders
+        train = growth.feed
+    network, autoencoders, batch = growth.network, growth.autoencoders, blueprint.inference_batch
+    validation = Feed(network, on_device(data.x_train[held_out]))
+
+    def validate() -> dict[str, float]:
+        if parts.final:
+            return {}
+        validation.keep_pooled(recipe.epochs, batch, context)
+        return {"val_error": error_rate(scores_of(validation, batch, context), on_device(data.y_train[held_out]))}
+
     if data.x_train.ndim == 4 and autoencoders and len(autoencoders) == len(blueprint.layers) - 1:
         shown = data.x_train[(usable if parts.final else held_out)[:RECONSTRUCTIONS_KEPT]]
         arrays["reconstructions"] = reconstruct(autoencoders, on_device(shown)).cpu().numpy()
-    task = Supervised(network, train, validation, recipe, inference_batch(blueprint), context)
+    task = supervised(train, on_device(data.y_train[labelled]), recipe, context, validate)
     history = growth.history | {"train": fit("train", task, recipe, context)}
 
-    metrics = {"val_error": task.validate().get("val_error"), "test_error": None, **counts(network, blueprint)}
+    metrics = {"val_error": validate().get("val_error"), "test_error": None, **counts(network, blueprint)}
     if parts.tested:
-        scores = task.scores(Feed(network, on_device(data.x_test)))
+        scores = scores_of(Feed(network, on_device(data.x_test)), batch, context)
         metrics["test_error"] = error_rate(scores, on_device(data.y_test))
         arrays |= {"test_probabilities": scores.softmax(1).half().cpu().numpy(), "test_labels": data.y_test}
     first = next(iter(blueprint.layers))

@@ -1,6 +1,6 @@
 """Examples on their way into a network. The first layer's `xU` never changes, so it is kept where that pays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Protocol
 
 import torch
@@ -12,9 +12,6 @@ from dnn_predict.training.context import Context
 
 class Inputs(Protocol):
     """Examples on the device: a tensor, or anything that gathers a batch from a tensor of row numbers."""
-
-    @property
-    def shape(self) -> Sequence[int]: ...
 
     def __len__(self) -> int: ...
 
@@ -59,10 +56,8 @@ class Feed:
         if self.pooled is None or len(layers) <= self.first:
             x = self.examples(rows)
         else:
-            x, layers = (
-                layers[self.first].mix(self.pooled.index_select(0, rows).permute(1, 2, 0)),
-                layers[self.first + 1 :],
-            )  # type: ignore[operator]
+            x = layers[self.first].mix(self.pooled.index_select(0, rows).permute(1, 2, 0))  # type: ignore[operator]
+            layers = layers[self.first + 1 :]
         for layer in layers:
             x = layer(x)
         return x

@@ -28,7 +28,6 @@ from dnn_predict.training.feed import Feed, Inputs, in_batches
 from dnn_predict.training.recipe import Recipe
 from dnn_predict.training.regularisers import add_noise
 from dnn_predict.training.stopping import History
-from dnn_predict.training.supervised import inference_batch
 
 # Means and covariances come from a sample of the training set. An image gives many patches, so fewer will do.
 SAMPLE_ROWS = 10_000
@@ -119,7 +118,7 @@ class Growth:
             self.autoencoders.append(Autoencoder(self.feed, place, self.recipe.pretrain))
             stage = f"pre-train {depth}"
             self.history[stage] = pretrain(stage, self.autoencoders[-1], self.recipe, self.context)
-        batch = inference_batch(self.blueprint)
+        batch = self.blueprint.inference_batch
         return lambda x: in_batches(lambda rows: layer(x[rows] - mean.to(x.dtype)), len(x), self.context, batch)
 
     def _autoencoder_features(self, stage: str, samples: Tensor) -> Tensor:

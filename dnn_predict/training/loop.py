@@ -3,7 +3,8 @@
 import logging
 import math
 import time
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -22,17 +23,11 @@ log = logging.getLogger(__name__)
 BLOW_UP = 10
 
 
-class Task(Protocol):
-    @property
-    def model(self) -> nn.Module: ...
-
-    def __len__(self) -> int:
-        """The number of training examples."""
-
-    def loss(self, rows: Tensor) -> Tensor: ...
-
-    def validate(self) -> dict[str, float]:
-        """Measurements for the history; early stopping reads `val_error`."""
+class Task(NamedTuple):
+    model: nn.Module
+    examples: int  # to train on
+    loss: Callable[[Tensor], Tensor]  # of the examples with these row numbers
+    validate: Callable[[], dict[str, float]] = dict  # measurements for the history; early stopping reads `val_error`
 
 
 @torch.enable_grad()
@@ -44,14 +39,14 @@ def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
     weights = unit_weights(model)
     # Batch normalisation cannot train on one example, so a last batch of one is left out.
     normalises = any(hasattr(layer, "running_mean") for layer in model.modules())
-    per_epoch = math.ceil((len(task) - normalises) / descent.batch_size)
+    per_epoch = math.ceil((task.examples - normalises) / descent.batch_size)
     steps = descent.epochs * per_epoch
 
     while (epoch := len(state.history)) < state.last_epoch:
         started = time.perf_counter()
         before = nn.utils.parameters_to_vector(model.parameters()).detach() if stop.min_change else None
         torch.manual_seed(context.seed_for(stage, epoch))
-        batches = torch.randperm(len(task)).to(context.device).split(descent.batch_size)[:per_epoch]
+        batches = torch.randperm(task.examples).to(context.device).split(descent.batch_size)[:per_epoch]
         losses = torch.empty(per_epoch, device=context.device)  # a list of small tensors would fragment the heap
         model.train()
         for step, rows in enumerate(batches, epoch * per_epoch):

@@ -1,10 +1,8 @@
 """Phone recognition: a network scores each frame's states, and Viterbi turns the scores into phones."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 import torch
+from torch import Tensor
 
 from dnn_predict.models.stack import Standardise
 from dnn_predict.speech.decoder import Decoder, Decoding
@@ -22,20 +20,10 @@ from dnn_predict.training.loop import fit
 from dnn_predict.training.outcome import Outcome
 from dnn_predict.training.packing import pack_network
 from dnn_predict.training.recipe import Parts, Recipe
-from dnn_predict.training.supervised import Examples, Supervised, error_rate, inference_batch
+from dnn_predict.training.supervised import error_rate, scores_of, supervised
 
 ERRORS = ("error", "frame_error", "undecoded_error")
 PROBE = 1024  # the normaliser's slope is read between zero and here
-
-
-@dataclass
-class FrameTask(Supervised):
-    """Trained on frames, but validated on decoded sentences, so that early stopping follows the phone error rate."""
-
-    score_validation: Callable[[], dict[str, float]]
-
-    def validate(self) -> dict[str, float]:
-        return self.score_validation()
 
 
 def recognise(
@@ -45,32 +33,31 @@ def recognise(
     train, test, window = usable[: parts.limit], data.test if parts.tested else [], blueprint.inputs[0] // FEATURES
     features = load_features(data.train) | (load_features(test) if test else {})
     normalise = normaliser([features[utterance] for utterance in train])
-    decoder = Decoder(train, **decoding.model_dump())
+    decoder = Decoder(train, decoding)
 
     def windows(utterances: list[Utterance]) -> Windows:
         frames = torch.from_numpy(normalise([features[utterance] for utterance in utterances])).to(context.device)
         return Windows(frames, torch.tensor([len(utterance.states) for utterance in utterances]), window // 2)
 
-    def examples(utterances: list[Utterance]) -> Examples:
-        states = torch.from_numpy(np.concatenate([utterance.states for utterance in utterances]))
-        return Examples(Feed(network, windows(utterances)), states.to(context.device))
+    def states(utterances: list[Utterance]) -> Tensor:
+        return torch.from_numpy(np.concatenate([utterance.states for utterance in utterances])).to(context.device)
 
     def score(name: str, utterances: list[Utterance]) -> dict[str, float]:
         if not utterances:
             return {}
-        frames = examples(utterances)
-        scores = task.scores(frames.x).log_softmax(1)
+        scores = scores_of(Feed(network, windows(utterances)), blueprint.inference_batch, context).log_softmax(1)
         by_sentence = [rows.numpy() for rows in scores.cpu().split([len(each.states) for each in utterances])]
         references = [utterance.phones for utterance in utterances]
         return {
             f"{name}_error": phone_error_rate(references, [decoder.decode(rows) for rows in by_sentence]),
-            f"{name}_frame_error": error_rate(scores, frames.y),
+            f"{name}_frame_error": error_rate(scores, states(utterances)),
             f"{name}_undecoded_error": phone_error_rate(references, [collapse(rows.argmax(1)) for rows in by_sentence]),
         }
 
     growth = Growth(blueprint, recipe, windows(usable if recipe.pretrain.unlabelled else train), context)
-    network, batch = growth.network, inference_batch(blueprint)
-    task = FrameTask(network, examples(train), None, recipe, batch, context, lambda: score("val", validation))
+    network = growth.network
+    # Trained on frames, but validated on decoded sentences, so that early stopping follows the phone error rate.
+    task = supervised(Feed(network, windows(train)), states(train), recipe, context, lambda: score("val", validation))
     history = growth.history | {"train": fit("train", task, recipe, context)}
     unmeasured = dict.fromkeys(f"{name}_{error}" for name in ("val", "test") for error in ERRORS)
     metrics = {**unmeasured, **task.validate(), **score("test", test), **counts(network, blueprint)}
@@ -80,6 +67,5 @@ def recognise(
     shapes = {name: list(blueprint.inputs) for name in ("scale_shape", "mean_shape")}
     network.insert(0, first := Standardise(**shapes))
     first.load_state_dict({"scale": (far - shift).repeat(window) / PROBE, "mean": -shift.repeat(window)})
-    return Outcome(
-        metrics, history, pack_network(network, [("Standardise", shapes), *blueprint.stack], blueprint.inputs)
-    )
+    stack = [("Standardise", shapes), *blueprint.stack]
+    return Outcome(metrics, history, pack_network(network, stack, blueprint.inputs))
