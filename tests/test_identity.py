@@ -14,9 +14,9 @@ from dnn_predict.errors import InputError
 from dnn_predict.runner.config import resolve
 from dnn_predict.runner.settings import PLACEMENT
 from dnn_predict.store.identity import flatten
+from dnn_predict.training.checkpoints import TrainingState
 from dnn_predict.training.context import Context
 from dnn_predict.training.recipe import Descent
-from dnn_predict.training.state import TrainingState
 
 SMALL = "columns=2 frac=0.5 train.epochs=3 train.batch_size=20 dict.ae_units=16 dict.ae_epochs=1"
 MLP = f"{SMALL} model.hidden=[8,6]"

@@ -15,8 +15,7 @@ from dnn_predict.data.dataset import Labelled
 from dnn_predict.errors import InputError
 from dnn_predict.method.dictionaries.build import build_dictionary
 from dnn_predict.method.dictionaries.local import lattice
-from dnn_predict.method.dictionaries.locations import pivoted_locations
-from dnn_predict.method.dictionaries.ridge import se_kernel
+from dnn_predict.method.dictionaries.ridge import pivoted_locations, se_kernel
 from dnn_predict.method.dictionaries.space import WeightSpace
 from dnn_predict.method.layers.counts import count_parameters
 from dnn_predict.method.layers.predicted import Blur

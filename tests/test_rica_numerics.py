@@ -14,9 +14,8 @@ from sklearn.svm import LinearSVC
 from dnn_predict.errors import DivergedError, InputError
 from dnn_predict.method.layers.predicted import Predicted
 from dnn_predict.training.rica.encoder import Encoder
-from dnn_predict.training.rica.objective import SMOOTHING, Objective
+from dnn_predict.training.rica.objective import SMOOTHING, Objective, descend
 from dnn_predict.training.rica.patches import EIGENVALUE_FLOOR, Whitening, normalise, sample_patches
-from dnn_predict.training.rica.solver import descend
 from dnn_predict.training.rica.svm import VARIANCE_FLOOR, Svm, feature_scale
 
 quick = settings(max_examples=20, deadline=None, derandomize=True, database=None)

@@ -18,8 +18,8 @@ from dnn_predict.runner.config import resolve
 from dnn_predict.speech import utterances
 from dnn_predict.speech.decoder import Decoder
 from dnn_predict.speech.phones import PHONES, STATES, phone_error_rate
-from dnn_predict.speech.recording import read_audio, read_transcript
 from dnn_predict.speech.timit import CORE_TEST_SPEAKERS, load, load_sample
+from dnn_predict.speech.utterances import read_audio, read_transcript
 from dnn_predict.training import recognise as phones
 from dnn_predict.training.context import Context
 

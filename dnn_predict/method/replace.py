@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from dnn_predict.errors import InputError
 from dnn_predict.method.attention import restore_projections
 from dnn_predict.method.calibration import Calibration, Sample, Seen
-from dnn_predict.method.dictionaries.build import build_dictionary
-from dnn_predict.method.dictionaries.rebuilding import Origin
+from dnn_predict.method.dictionaries.build import Origin, build_dictionary
 from dnn_predict.method.dictionaries.ridge import length_scale
 from dnn_predict.method.dictionaries.space import WeightSpace
 from dnn_predict.method.layers.conv import PredictedConv2d

@@ -13,7 +13,7 @@ from dnn_predict.files import write_atomically
 from dnn_predict.method.adapters import unconvertible
 from dnn_predict.method.archive import Archive, PathLike
 from dnn_predict.method.attention import expose_projections
-from dnn_predict.method.dictionaries.rebuilding import Origin
+from dnn_predict.method.dictionaries.build import Origin
 from dnn_predict.method.layers.hashed import Hashed
 from dnn_predict.method.layers.predicted import Predicted, Twin
 from dnn_predict.method.replace import Model, copy_of, predicted_twin, swap, tied_twin

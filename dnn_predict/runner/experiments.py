@@ -24,8 +24,7 @@ from dnn_predict.training.recipe import Recipe
 from dnn_predict.training.rica.design import CODES_PER_FILTER, FilterBank, RicaRecipe, quadrants
 
 if TYPE_CHECKING:
-    from dnn_predict.training.context import Context
-    from dnn_predict.training.outcome import Outcome
+    from dnn_predict.training.context import Context, Outcome
 
 
 class NetworkRun(Run):

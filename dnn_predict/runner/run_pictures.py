@@ -1,16 +1,21 @@
-"""The pictures in a run's own folder."""
+"""The pictures in a run's own folder, and the arrays from which Figure 1 is drawn."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import torch
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 
+from dnn_predict.method.dictionaries.ridge import SE_RIDGE, ridge_predictor, se_kernel
 from dnn_predict.mosaic import mosaic
 
 PICTURE_WIDTH = 720
+SHARE_KNOWN = 0.25  # Figure 1 predicts trained features from this share of their weights
+SPACING = 0.75
 
 
 def draw_run(folder: Path, history: Mapping[str, list[dict[str, float]]], arrays: Mapping[str, np.ndarray]) -> None:
@@ -41,3 +46,15 @@ def _learning_curve(stage: str, entries: list[dict[str, float]]) -> Figure:
         if key == "val_error":
             axes.yaxis.set_major_formatter(PercentFormatter(1))
     return figure
+
+
+def predict_from_subsample(filters: np.ndarray) -> dict[str, np.ndarray]:
+    """For `(count, channels, height, width)` filters: a mask of the pixels used, and the filters predicted."""
+    height, width = filters.shape[2:]
+    count = max(1, round(SHARE_KNOWN * height * width))
+    locations = torch.from_numpy(np.random.RandomState(0).permutation(height * width)[:count])
+    kernel = se_kernel((height, width), SPACING / math.sqrt(SHARE_KNOWN))
+    u = ridge_predictor(kernel, locations[None], SE_RIDGE)[0].numpy()
+    known = np.isin(np.arange(height * width), locations.numpy()).reshape(height, width)
+    predicted = filters.reshape(-1, height * width)[:, locations.numpy()] @ u.T
+    return {"known": known, "predicted": predicted.reshape(filters.shape).astype(np.float32)}

@@ -15,8 +15,7 @@ from dnn_predict.training.blueprint import Cost
 from dnn_predict.training.recipe import Parts, Training
 
 if TYPE_CHECKING:
-    from dnn_predict.training.context import Context
-    from dnn_predict.training.outcome import Outcome
+    from dnn_predict.training.context import Context, Outcome
 
 PLACEMENT = ("device", "threads", "data_dir", "results_dir", "force")  # these never decide a run's identity
 

@@ -13,8 +13,7 @@ from dnn_predict.data.dataset import Dataset, fingerprint
 from dnn_predict.errors import InputError, MissingDataError
 from dnn_predict.speech.features import FEATURES
 from dnn_predict.speech.phones import STATE_NAMES
-from dnn_predict.speech.recording import Sentence
-from dnn_predict.speech.utterances import Utterance, digest_of, read_utterance
+from dnn_predict.speech.utterances import Sentence, Utterance, digest_of, read_utterance
 
 log = logging.getLogger(__name__)
 

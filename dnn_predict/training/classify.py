@@ -8,11 +8,10 @@ from dnn_predict.data.dataset import Labelled
 from dnn_predict.method.layers.counts import count_parameters
 from dnn_predict.training.autoencoder import reconstruct
 from dnn_predict.training.blueprint import Blueprint
-from dnn_predict.training.context import Context
+from dnn_predict.training.context import Context, Outcome
 from dnn_predict.training.feed import Feed
 from dnn_predict.training.layerwise import Growth
 from dnn_predict.training.loop import fit
-from dnn_predict.training.outcome import Outcome
 from dnn_predict.training.packing import pack_network
 from dnn_predict.training.recipe import Parts, Recipe
 from dnn_predict.training.supervised import error_rate, scores_of, supervised

@@ -1,13 +1,15 @@
-"""What an experiment gets from whoever runs it: a device, seeds, checkpoints and a place to report progress."""
+"""What a task gets from whoever runs it: a device, seeds, checkpoints and a progress report; and what it returns."""
 
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 
 from dnn_predict.errors import InputError
 from dnn_predict.memory import available_bytes
+from dnn_predict.method.archive import Archive
 from dnn_predict.training.blueprint import POOLED_CACHE_BYTES
 from dnn_predict.training.checkpoints import Checkpoints
 
@@ -32,6 +34,18 @@ class Context:
         if self.dtype == torch.float32:
             return torch.autocast("cpu", enabled=False)
         return torch.autocast(self.device.type, self.dtype)
+
+
+@dataclass
+class Outcome:
+    # val_error and test_error (None where unmeasured), the four of count_parameters, and any others.
+    metrics: dict[str, float | None]
+    # For each stage, an entry for each epoch or iteration: `seconds`, and usually `loss` and `val_error`.
+    # A run's train_seconds is the sum of all their seconds.
+    history: dict[str, list[dict[str, float]]]
+    model: Archive
+    # `filters` is the first layer's, as (count, channels, height, width), for the pictures.
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def choose_device(name: str) -> torch.device:

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from dnn_predict.errors import DivergedError
 from dnn_predict.method.layers.counts import unit_weights
+from dnn_predict.training.checkpoints import TrainingState
 from dnn_predict.training.context import Context
 from dnn_predict.training.recipe import Descent
 from dnn_predict.training.regularisers import cap_norms, perturbed
-from dnn_predict.training.state import TrainingState
 from dnn_predict.training.stopping import History, best_epoch, learning_rate, rule_fires
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from dnn_predict.errors import InputError
 from dnn_predict.method.adapters import adapter_of, weight_of
-from dnn_predict.method.dictionaries.rebuilding import Origin
+from dnn_predict.method.dictionaries.build import Origin
 from dnn_predict.method.dictionaries.ridge import se_kernel_1d
 
 

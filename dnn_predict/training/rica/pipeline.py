@@ -20,14 +20,12 @@ from dnn_predict.method.plans import Dictionary, LayerPlan
 from dnn_predict.method.replace import predict_layers
 from dnn_predict.method.selection import Group, find_groups
 from dnn_predict.training.classify import some_filters
-from dnn_predict.training.context import Context
-from dnn_predict.training.outcome import Outcome
+from dnn_predict.training.context import Context, Outcome
 from dnn_predict.training.recipe import Parts
 from dnn_predict.training.rica.design import CODES_PER_FILTER, FilterBank, RicaRecipe
 from dnn_predict.training.rica.encoder import Encoder
-from dnn_predict.training.rica.objective import Objective
+from dnn_predict.training.rica.objective import ITERATIONS_PER_ROUND, Objective, descend
 from dnn_predict.training.rica.patches import Whitening, sample_patches
-from dnn_predict.training.rica.solver import ITERATIONS_PER_ROUND, descend
 from dnn_predict.training.rica.svm import Svm, feature_scale
 from dnn_predict.training.stopping import History
 
