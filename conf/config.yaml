@@ -1,4 +1,4 @@
-# A group's file lists what differs from the defaults in dnn_predict/settings. `dnnp run --show` prints everything.
+# A group's file lists what differs from the options' defaults. `dnnp run --show` prints everything.
 defaults:
   - _self_
   - data: mnist

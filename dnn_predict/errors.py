@@ -19,3 +19,7 @@ class NotDownloadedError(MissingDataError):
 
 class DivergedError(DnnpError):
     """Training blew up, so its numbers are not a result."""
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]

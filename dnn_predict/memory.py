@@ -27,9 +27,10 @@ def available_bytes(shared: bool = False) -> float:
     return max(0, min(room))
 
 
-def require_bytes(needed: float, task: str) -> None:
-    if needed > (free := available_bytes()):
-        raise InputError(f"{task} needs about {needed / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is free")
+def require_bytes(needed: float, task: str, free: float | None = None, advice: str = "") -> None:
+    if needed > (free := available_bytes() if free is None else free):
+        sizes = f"about {needed / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is free"
+        raise InputError(f"{task} needs {sizes}{advice}")
 
 
 def _cgroup_limits() -> list[int]:

@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from dnn_predict.runner import resources, worker
+from dnn_predict.runner import sweep as sweeping
+from dnn_predict.runner import worker
 from dnn_predict.runner.config import resolve
 from dnn_predict.store.records import own_runs
 
@@ -113,11 +114,11 @@ def test_a_full_disk_loses_one_epoch(dnnp, tiny, monkeypatch):
 
 
 def test_workers_fit_the_cores_the_gpus_and_the_memory(monkeypatch):
-    monkeypatch.setattr(resources.joblib, "cpu_count", lambda: 16)
-    monkeypatch.setattr(resources, "available_bytes", lambda shared: 20e9)
+    monkeypatch.setattr(sweeping.joblib, "cpu_count", lambda: 16)
+    monkeypatch.setattr(sweeping, "available_bytes", lambda shared: 20e9)
 
     def workers(gigabytes, gpus=0, runs=100):
-        return resources.worker_count([resolve([])] * runs, gigabytes * 1e9, gpus)
+        return sweeping.worker_count([resolve([])] * runs, gigabytes * 1e9, gpus)
 
     assert [workers(0.1), workers(4), workers(0.1, gpus=8), workers(0.1, runs=3), workers(19.9)] == [16, 4, 8, 3, 1]
 

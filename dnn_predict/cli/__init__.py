@@ -80,9 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser, commands = _parsers()
     command = parser.parse_args(argv[:1]).command
     arguments = vars(commands[command].parse_intermixed_args(argv[1:]))  # flags may stand between overrides
-    logger, warnings = logging.getLogger("dnn_predict"), logging.StreamHandler()
-    warnings.setLevel(logging.WARNING)
-    logger.addHandler(warnings)
+    logging.getLogger("dnn_predict").addHandler(logging.lastResort)  # type: ignore[arg-type]  # warnings to stderr
     try:
         with using_config_dir(arguments.pop("config_dir")):
             pkgutil.resolve_name("dnn_predict.cli." + ENTRIES.get(command, f"{command}:main"))(**arguments)
@@ -95,8 +93,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\ninterrupted; the same command goes on from the last finished epoch", file=sys.stderr)
         return 130
-    finally:
-        logger.removeHandler(warnings)
     return 0
 
 

@@ -14,8 +14,7 @@ from dnn_predict.paths import RESULTS
 from dnn_predict.runner.config import each, key_of, resolve
 from dnn_predict.runner.estimate import Estimator, duration
 from dnn_predict.runner.job import Job
-from dnn_predict.runner.resources import worker_count
-from dnn_predict.runner.sweep import plan, run_sweep, unfinished
+from dnn_predict.runner.sweep import plan, run_sweep, unfinished, worker_count
 from dnn_predict.store.identity import digest
 from dnn_predict.store.records import own_runs, published_runs
 

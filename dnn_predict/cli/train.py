@@ -1,5 +1,6 @@
 """`dnnp run`."""
 
+import contextlib
 import logging
 from collections.abc import Sequence
 
@@ -47,26 +48,22 @@ def _run_one(job: Job) -> Record:
     require_writable(job.folder.parent)
     from dnn_predict.runner.execute import execute
 
-    bars: dict[str, tqdm] = {}  # one for the present stage; silent unless standard error is a terminal
-
-    def close() -> None:
-        while bars:
-            bars.popitem()[1].close()
+    bars: dict[str, tqdm] = {}  # only the present stage's is open; silent unless standard error is a terminal
+    shown = contextlib.ExitStack()
 
     def progress(stage: str, done: int, total: int) -> None:
         if stage not in bars:
-            close()
-            bars[stage] = tqdm(desc=stage, initial=done, total=total, disable=None, leave=False)
+            shown.close()
+            bars[stage] = shown.enter_context(tqdm(desc=stage, initial=done, total=total, disable=None, leave=False))
         bars[stage].total = total
         bars[stage].update(done - bars[stage].n)
 
-    try:
-        return execute(job, progress, wait=False)
-    except Timeout:
-        log.warning("another process has this run; waiting for it")
-        return execute(job, progress)
-    finally:
-        close()
+    with shown:
+        try:
+            return execute(job, progress, wait=False)
+        except Timeout:
+            log.warning("another process has this run; waiting for it")
+            return execute(job, progress)
 
 
 def _summary(job: Job, record: Record) -> str:

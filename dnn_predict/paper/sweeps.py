@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from dnn_predict.errors import InputError, MissingDataError
+from dnn_predict.errors import InputError, MissingDataError, first_line
 from dnn_predict.paths import options_of
 from dnn_predict.runner.config import GROUPS, choices, expand, is_hydra, key_of, parse_override, read_yaml, resolve
 from dnn_predict.runner.settings import PLACEMENT, Run
@@ -165,7 +165,7 @@ def read_request(words: Sequence[str]) -> Request:
             try:
                 panels.append(_panel(panel_file, series, given))
             except InputError as error:
-                skipped[error] = f"{name}, {panel_file.title}: {str(error).splitlines()[0]}"
+                skipped[error] = f"{name}, {panel_file.title}: {first_line(error)}"
         if panels:
             sweeps.append(Sweep(name, file.title or name, file.draw, tuple(panels), len(panels) == len(file.panels)))
     if not sweeps:

@@ -19,7 +19,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from dnn_predict.errors import InputError
+from dnn_predict.errors import InputError, first_line
 from dnn_predict.paths import CONF, CONFIG_DIR, options_of
 from dnn_predict.runner.experiments import parse
 from dnn_predict.runner.settings import Run
@@ -36,7 +36,7 @@ def _brief_errors() -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException) as error:
-        raise InputError(str(error).strip().splitlines()[0]) from error
+        raise InputError(first_line(error)) from error
     except yaml.YAMLError as error:
         raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
     except UnicodeDecodeError as error:
@@ -159,7 +159,7 @@ def resolve(overrides: Sequence[str]) -> Run:
             try:
                 OmegaConf.update(config, key, parse_override(text).value())
             except (ValueError, TypeError, IndexError, OmegaConfBaseException) as error:
-                raise InputError(f"cannot set '{text}': {str(error).splitlines()[0]}") from None
+                raise InputError(f"cannot set '{text}': {first_line(error)}") from None
         values: Any = OmegaConf.to_container(config, resolve=True)
     if "dict.name" not in given:
         values["dict"]["name"] = _dictionary_name(values["dict"], groups["dict"])

@@ -13,11 +13,10 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 
-from dnn_predict.errors import DivergedError, DnnpError
+from dnn_predict.errors import DivergedError, DnnpError, first_line
 from dnn_predict.files import write_atomically
 from dnn_predict.runner.job import WEIGHTS_CRC, Job
 from dnn_predict.runner.provenance import commit, provenance
-from dnn_predict.runner.resources import require_memory
 from dnn_predict.runner.run_pictures import draw_run, predict_from_subsample
 from dnn_predict.store.arrays import write_arrays
 from dnn_predict.store.records import FORMAT, LOG, WEIGHTS, Record
@@ -35,7 +34,7 @@ def execute(
     device = choose_device(settings.device)
     if device.type == "cuda" and device.index is None:
         device = torch.device("cuda", (worker or 0) % torch.cuda.device_count())
-    require_memory(job, free := free_bytes(device))
+    job.require_memory(free := free_bytes(device))
     if settings.threads:
         torch.set_num_threads(settings.threads)
     torch.backends.cudnn.deterministic, torch.backends.cudnn.allow_tf32 = True, False  # float32 must be float32
@@ -115,8 +114,7 @@ def _logged(path: Path) -> Iterator[None]:
         log.info("the run failed", exc_info=True)
         if isinstance(error, DnnpError):
             raise
-        cause = str(error).partition("\n")[0]
-        raise DnnpError(f"{type(error).__name__}: {cause} (traceback in {path})") from error
+        raise DnnpError(f"{type(error).__name__}: {first_line(error)} (traceback in {path})") from error
     finally:
         logger.removeHandler(handler)
         with contextlib.suppress(OSError):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dnn_predict.errors import InputError
+from dnn_predict.memory import require_bytes
 from dnn_predict.runner.settings import Run
 from dnn_predict.store.identity import run_id
 from dnn_predict.store.records import WEIGHTS, Record, read_record
@@ -39,6 +40,9 @@ class Job:
     def reading(self) -> str:
         """What the run reads."""
         return self.settings.describe(self.settings.data.load(self.settings.data_dir))
+
+    def require_memory(self, free: float) -> None:
+        require_bytes(self.cost.bytes, self.run_id, free, ".\nUse a smaller model, frac, columns or batch size.")
 
     def finished(self) -> Record | None:
         """The run's record, unless its weights are damaged. They may have been deleted, to save room."""

@@ -11,6 +11,7 @@ from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
+import joblib
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import IntervalSweep
 from hydra.core.plugins import Plugins
@@ -18,13 +19,13 @@ from hydra.experimental.callback import Callback
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from dnn_predict.errors import DnnpError, InputError
+from dnn_predict.errors import DnnpError, InputError, first_line
 from dnn_predict.memory import available_bytes
 from dnn_predict.paths import CONFIG_DIR
 from dnn_predict.runner.config import choices, composed, each, for_hydra, key_of, parse_override, resolve
 from dnn_predict.runner.job import Job, require_writable
 from dnn_predict.runner.monitor import ENDED, monitoring, posts
-from dnn_predict.runner.resources import local_gpus, require_memory, worker_count
+from dnn_predict.runner.settings import Run
 from dnn_predict.runner.worker import PLANNED, Work
 from dnn_predict.store.records import Record, read_record
 
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 
 # The first pass leaves out runs that another sweep holds, and later ones wait for them. A killed worker ends a pass.
 PASSES = 3
+PROCESS_BYTES = 0.6e9  # Python with torch imported
 # For each option of a Hydra group that needs an extra: the module that shows it is installed, and the extra.
 EXTRAS = {"slurm": ("submitit", "slurm"), "submitit": ("submitit", "slurm"), "optuna": ("optuna", "search")}
 
@@ -70,7 +72,7 @@ def _launch(left: Sequence[Job], hydra_overrides: Sequence[str]) -> dict[str, st
                 cause = "a worker was killed, perhaps for lack of memory"
                 log.warning("%s; runs resume from their last epoch", cause)
             except RuntimeError as error:  # submitit's: a job could not be submitted, or was cancelled
-                raise DnnpError(f"the launcher failed: {str(error).strip().splitlines()[0]}") from error
+                raise DnnpError(f"the launcher failed: {first_line(error)}") from error
             ended = posts(board, ENDED)
             if not (left := unfinished(job for job in left if job.run_id not in ended)):
                 break
@@ -115,7 +117,7 @@ def _launching(jobs: Sequence[Job], hydra_overrides: Sequence[str]) -> Iterator[
         if "submitit" not in launcher._target_:  # other machines have their own devices and memory
             runs, largest = [job.settings for job in jobs], max(jobs, key=lambda job: job.cost.bytes)
             gpus = local_gpus(runs)
-            require_memory(largest, available_bytes())
+            largest.require_memory(available_bytes())
             if "n_jobs" in launcher:
                 launcher.batch_size = "1"
                 if launcher.n_jobs == -1:
@@ -136,3 +138,22 @@ def _plugin(config: DictConfig, board: Path, wait: bool) -> dict[str, Any]:
     context = HydraContext(GlobalHydra.instance().config_loader(), Callback())  # type: ignore[arg-type]
     work = Work(board, CONFIG_DIR.get(), threads=1 if "n_jobs" in config.hydra.launcher else None, wait=wait)
     return {"hydra_context": context, "task_function": work, "config": config}
+
+
+def worker_count(runs: Sequence[Run], largest_bytes: float, gpus: int) -> int:
+    """One worker for each GPU, or else for each core, as far as memory allows."""
+    threads = max(run.threads or 1 for run in runs)
+    fitting = int(available_bytes(shared=True) // (largest_bytes + PROCESS_BYTES))
+    return max(1, min(len(runs), gpus or joblib.cpu_count() // threads, fitting))
+
+
+def local_gpus(runs: Sequence[Run]) -> int:
+    """How many GPUs the workers can be spread over. Refuses a device that is absent."""
+    if not (names := {run.device for run in runs} - {"cpu"}):
+        return 0
+    import torch
+
+    from dnn_predict.training.context import choose_device
+
+    devices = {choose_device(name) for name in names} - {torch.device("cpu")}
+    return torch.cuda.device_count() if torch.device("cuda") in devices else len(devices)

@@ -4,7 +4,6 @@ import ast
 import functools
 import hashlib
 import importlib.util
-import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,8 +11,9 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from dnn_predict.errors import InputError
+from dnn_predict.errors import InputError, first_line
 from dnn_predict.options import Section
+from dnn_predict.store.identity import digest
 
 SOURCE = "_source_"  # in a run's identity, the key of the hash of such code
 
@@ -44,10 +44,6 @@ class CustomModel(Section):
         return module
 
 
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0]
-
-
 def _targets(value: Any) -> Iterator[str]:
     if isinstance(value, Mapping) and "_target_" in value:
         yield str(value["_target_"])
@@ -57,7 +53,7 @@ def _targets(value: Any) -> Iterator[str]:
 
 def source_hash(names: Iterable[str]) -> str:
     """Of the code behind these dotted names. It is read and not imported, so drawing a figure needs no torch."""
-    return hashlib.sha256(json.dumps([_sources(name) for name in sorted(set(names))]).encode()).hexdigest()[:12]
+    return digest([_sources(name) for name in sorted(set(names))])
 
 
 @functools.cache  # as the import is: a process goes on with the code that it first saw

@@ -84,9 +84,7 @@ def _start_worker() -> None:
     """A pool's worker would outlive a sweep that was killed, and keep its cores and its locks."""
     if (parent := multiprocessing.parent_process()) is None:
         return
-    warnings = logging.StreamHandler()
-    warnings.setLevel(logging.WARNING)
-    logging.getLogger("dnn_predict").addHandler(warnings)
+    logging.getLogger("dnn_predict").addHandler(logging.lastResort)  # type: ignore[arg-type]  # warnings to stderr
 
     def watch() -> None:
         with contextlib.suppress(psutil.NoSuchProcess):

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import nn
 
-from dnn_predict.errors import InputError
+from dnn_predict.errors import InputError, first_line
 from dnn_predict.method.adapters import weight_of
 from dnn_predict.method.attention import expose_projections
 from dnn_predict.method.calibration import Calibration, Seen
@@ -25,7 +25,7 @@ def trace(
     try:
         rehearsal = Calibration(module.eval(), sample)
     except InputError as error:
-        raise InputError(f"given a batch of shape {tuple(sample.shape)}, {str(error).splitlines()[0]}") from None
+        raise InputError(f"given a batch of shape {tuple(sample.shape)}, {first_line(error)}") from None
     if (found := getattr(rehearsal.output, "shape", type(rehearsal.output).__name__)) != (2, classes):
         found = found if isinstance(found, str) else tuple(found)
         raise InputError(f"for 2 examples of {classes} classes, the module must return (2, {classes}), not {found}")
