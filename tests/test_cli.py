@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dnn_predict.store.arrays import ensemble_error, write_arrays
+from dnn_predict.store.records import ensemble_error, write_arrays
 from dnn_predict.store.table import as_csv
 
 IN_PROCESS = ["-m", "hydra/launcher=basic"]

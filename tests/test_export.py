@@ -16,10 +16,9 @@ from dnn_predict.cli import export
 from dnn_predict.paths import CONF
 from dnn_predict.speech import timit
 from dnn_predict.speech.utterances import load_features
-from dnn_predict.speech.windows import Windows
-from dnn_predict.store.arrays import read_arrays
-from dnn_predict.store.records import RECORD, WEIGHTS, read_record
+from dnn_predict.store.records import RECORD, WEIGHTS, read_arrays, read_record
 from dnn_predict.training.packing import pack_network
+from dnn_predict.training.recognise import Windows
 
 DICTIONARIES = sorted(file.stem for file in (CONF / "dict").glob("*.yaml"))
 MLP = ["model.hidden=[12,8]", "train.pretrain.epochs=0"]

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from dnn_predict.errors import InputError
 from dnn_predict.speech.features import compute_features, count_frames, differences, frames_per_phone, normaliser
 from dnn_predict.speech.utterances import cached
-from dnn_predict.speech.windows import Windows
+from dnn_predict.training.recognise import Windows
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 ARRAY = np.arange(600, dtype=np.float32).reshape(-1, 3)

@@ -12,8 +12,7 @@ from dnn_predict.paper.matching import Chart, charts, panels_of
 from dnn_predict.paper.sweeps import Request, read_request
 from dnn_predict.paths import existing, options_of
 from dnn_predict.runner.job import require_writable
-from dnn_predict.store.arrays import read_arrays, write_arrays
-from dnn_predict.store.records import Stored, own_runs, published_runs, read_all
+from dnn_predict.store.records import Stored, own_runs, published_runs, read_all, read_arrays, write_arrays
 from dnn_predict.store.table import as_csv, table
 
 log = logging.getLogger(__name__)

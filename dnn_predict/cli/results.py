@@ -6,8 +6,7 @@ import numpy as np
 
 from dnn_predict.errors import InputError
 from dnn_predict.paths import split_results_dir
-from dnn_predict.store.arrays import ensemble_error
-from dnn_predict.store.records import own_runs, published_runs
+from dnn_predict.store.records import ensemble_error, own_runs, published_runs
 from dnn_predict.store.table import as_csv, best_by_validation, by_setting, for_terminal, table
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from dnn_predict.mosaic import mosaic
 from dnn_predict.paper.matching import Shown
-from dnn_predict.store.arrays import read_arrays
+from dnn_predict.store.records import read_arrays
 
 PER_ROW = 12
 

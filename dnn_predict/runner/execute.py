@@ -18,8 +18,7 @@ from dnn_predict.files import write_atomically
 from dnn_predict.runner.job import WEIGHTS_CRC, Job
 from dnn_predict.runner.provenance import commit, provenance
 from dnn_predict.runner.run_pictures import draw_run, predict_from_subsample
-from dnn_predict.store.arrays import write_arrays
-from dnn_predict.store.records import FORMAT, LOG, WEIGHTS, Record
+from dnn_predict.store.records import FORMAT, LOG, WEIGHTS, Record, write_arrays
 from dnn_predict.training.checkpoints import Checkpoints
 from dnn_predict.training.context import Context, choose_device, choose_dtype, free_bytes
 

@@ -1,1 +1,1 @@
-"""From TIMIT's files to phone error rates. Only `windows` imports torch."""
+"""From TIMIT's files to phone error rates, without torch."""

@@ -1,11 +1,15 @@
-"""A finished run's record, and the folders that hold records."""
+"""A finished run's record and its small arrays, and the folders that hold them."""
 
+import io
 import logging
-from collections.abc import Callable, Iterable
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from dnn_predict.files import write_atomically
@@ -107,3 +111,31 @@ def published_runs(results_dir: Path, beside: Iterable[Stored] = ()) -> list[Sto
         return when is not None and (when == run.record.finished or not run.folder.is_relative_to(PUBLISHED))
 
     return read_all(dict.fromkeys([(results_dir / "published").resolve(), PUBLISHED]), is_copy)
+
+
+def write_arrays(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """Those that a run keeps for pictures and for model averaging."""
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)  # type: ignore[arg-type]
+    write_atomically(folder / ARRAYS, buffer.getvalue())
+
+
+def read_arrays(folder: Path) -> dict[str, np.ndarray]:
+    try:
+        with (folder / ARRAYS).open("rb") as file:
+            return dict(np.load(file))
+    except FileNotFoundError:
+        return {}
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        log.warning("%s is damaged, and is left out", folder / ARRAYS)
+        return {}
+
+
+def ensemble_error(folders: Iterable[Path]) -> float | None:
+    """The test error of the runs' averaged class probabilities; None unless every run saved them."""
+    total, labels = np.zeros(()), None
+    for arrays in map(read_arrays, folders):
+        if "test_probabilities" not in arrays:
+            return None
+        total, labels = total + arrays["test_probabilities"].astype(np.float32), arrays["test_labels"]
+    return float((total.argmax(1) != labels).mean())

@@ -10,7 +10,6 @@ from dnn_predict.speech.features import FEATURES, normaliser
 from dnn_predict.speech.phones import collapse, phone_error_rate
 from dnn_predict.speech.timit import Speech
 from dnn_predict.speech.utterances import Utterance, load_features
-from dnn_predict.speech.windows import Windows
 from dnn_predict.training.blueprint import Blueprint
 from dnn_predict.training.classify import counts
 from dnn_predict.training.context import Context, Outcome
@@ -23,6 +22,28 @@ from dnn_predict.training.supervised import error_rate, scores_of, supervised
 
 ERRORS = ("error", "frame_error", "undecoded_error")
 PROBE = 1024  # the normaliser's slope is read between zero and here
+
+
+class Windows:
+    """Reads as a matrix with one row for each frame: the `context` frames before it, itself, and those after it.
+
+    `frames` holds sentences of the given `lengths` end to end. A window repeats its sentence's first or last frame
+    rather than reach into the next sentence. Rows are gathered on demand: stored whole, TIMIT's would take 1.9 GB.
+    """
+
+    def __init__(self, frames: Tensor, lengths: Tensor, context: int) -> None:
+        ends = lengths.cumsum(0)
+        self.frames = frames
+        self.first = (ends - lengths).repeat_interleave(lengths).to(frames.device)
+        self.last = (ends - 1).repeat_interleave(lengths).to(frames.device)
+        self.offsets = torch.arange(-context, context + 1, device=frames.device)
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        rows = rows.to(self.frames.device)[:, None]
+        return self.frames[(rows + self.offsets).clamp(self.first[rows], self.last[rows])].flatten(1)
 
 
 def recognise(
