@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from dnn_predict.errors import InputError
 from dnn_predict.speech.features import compute_features, count_frames, differences, frames_per_phone, normaliser
 from dnn_predict.speech.utterances import cached
-from dnn_predict.speech.windows import Windows
+from dnn_predict.training.recognise import Windows
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 ARRAY = np.arange(600, dtype=np.float32).reshape(-1, 3)
@@ -116,5 +116,5 @@ def test_windows_match_padding_each_sentence_alone(lengths, context):
     )
     windows = Windows(frames, torch.tensor(lengths), context)
     order = torch.randperm(len(windows), generator=torch.Generator().manual_seed(0))
-    assert windows.shape == expected.shape
+    assert windows[order].shape == expected.shape
     assert np.array_equal(windows[order].numpy(), expected[order.numpy()])

@@ -18,8 +18,8 @@ from dnn_predict.runner.config import resolve
 from dnn_predict.speech import utterances
 from dnn_predict.speech.decoder import Decoder
 from dnn_predict.speech.phones import PHONES, STATES, phone_error_rate
-from dnn_predict.speech.recording import read_audio, read_transcript
 from dnn_predict.speech.timit import CORE_TEST_SPEAKERS, load, load_sample
+from dnn_predict.speech.utterances import read_audio, read_transcript
 from dnn_predict.training import recognise as phones
 from dnn_predict.training.context import Context
 
@@ -245,6 +245,6 @@ def test_true_labels_of_the_real_sample_decode_almost_perfectly():
         pytest.skip("needs NLTK's TIMIT sample under $DNNP_DATA")
     assert data.title == "TIMIT, 16-speaker sample, not comparable with the paper"
     assert data.fingerprint == "d37203c536ecf03a"
-    decoder = Decoder(data.train, **resolve(TINY).decoder.model_dump())
+    decoder = Decoder(data.train, resolve(TINY).decoder)
     guesses = [decoder.decode(100 * np.eye(STATES)[utterance.states]) for utterance in data.test]
     assert phone_error_rate([utterance.phones for utterance in data.test], guesses) < 0.01

@@ -12,9 +12,8 @@ import numpy as np
 from dnn_predict.paper.matching import Matches, Shown
 from dnn_predict.paper.sweeps import Claim, Side
 from dnn_predict.paper.verdicts import FEWEST_SEEDS, UNDECIDED, Judgement, Variance, judge, sampling_variance
-from dnn_predict.store.arrays import OUTCOMES, read_arrays
 from dnn_predict.store.identity import as_text, flatten
-from dnn_predict.store.records import Record, Stored
+from dnn_predict.store.records import OUTCOMES, Record, Stored, read_arrays
 
 
 @dataclass(frozen=True)
