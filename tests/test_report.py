@@ -1,6 +1,7 @@
 import shlex
 from pathlib import Path
 
+import golden
 import pytest
 import scipy.stats
 from hypothesis import given
@@ -12,7 +13,7 @@ from dnn_predict.paper.matching import Library, select
 from dnn_predict.paper.sweeps import PanelFile, read_request
 from dnn_predict.paper.verdicts import FAILS, HOLDS, SMALL_LOSS, UNDECIDED, judge
 from dnn_predict.paths import PUBLISHED
-from dnn_predict.store.records import read_all
+from dnn_predict.store.records import OUTCOMES, read_all, read_arrays, read_record
 
 errors = st.lists(st.integers(1, 9999).map(lambda wrong: wrong / 10_000), min_size=3, max_size=8, unique=True)
 
@@ -153,3 +154,20 @@ def test_mistakes_are_named(dnnp, word, status, message):
     done = dnnp("report", "fig5", word)
     assert done.status == status
     assert message in done.err
+
+
+@pytest.mark.parametrize("case", ["experiment=mnist_mlp", "experiment=timit_mlp", "experiment=cifar_rica"])
+def test_a_runs_outcomes_add_up_to_its_test_error(case, tmp_path):
+    folder = golden.run(case, tmp_path)
+    mistakes, chances = (read_arrays(folder)[name] for name in OUTCOMES)
+    assert len(chances) == (2 if "timit" in case else 1000)  # speakers, or digits
+    assert mistakes.sum() / chances.sum() == pytest.approx(read_record(folder).metrics["test_error"])
+
+
+def test_published_runs_carry_their_outcomes_into_a_paired_interval(dnnp, tiny):
+    words = ["fig4", *tiny, "dict=se_kernel,rand_con", "frac=0.1"]
+    assert dnnp("reproduce", *words, "hydra/launcher=basic").status == dnnp("publish", *words).status == 0
+    own, published = (row(dnnp("report", *words, *flag).out.split()[-1], "2b") for flag in ([], ["--published"]))
+    assert "interval " in own and "seeds alone" not in own
+    assert own.startswith(published)
+    assert max(path.stat().st_size for path in Path("results/published").rglob("arrays.npz")) < 2000

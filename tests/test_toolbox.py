@@ -154,7 +154,7 @@ def test_noise_is_unbiased_and_only_in_training(layers, option, depth, variance)
 def test_weight_noise_moves_the_gradient_and_leaves_the_weights(train):
     torch.manual_seed(0)
     weight = torch.zeros(10_000, requires_grad=True)
-    with perturbed([weight], 0.5):
+    with perturbed([weight.view(100, 100).T], 0.5):
         (weight.square().sum() / 2).backward()
     assert weight.grad.std().item() == pytest.approx(0.5, rel=0.05)
     assert (weight == 0).all()

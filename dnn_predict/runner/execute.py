@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import numpy as np
 import torch
 from filelock import FileLock
 
@@ -18,7 +19,7 @@ from dnn_predict.files import write_atomically
 from dnn_predict.runner.job import WEIGHTS_CRC, Job
 from dnn_predict.runner.provenance import commit, provenance
 from dnn_predict.runner.run_pictures import draw_run, predict_from_subsample
-from dnn_predict.store.records import FORMAT, LOG, WEIGHTS, Record, write_arrays
+from dnn_predict.store.records import FORMAT, LOG, OUTCOMES, WEIGHTS, Record, write_arrays
 from dnn_predict.training.checkpoints import Checkpoints
 from dnn_predict.training.context import Context, choose_device, choose_dtype, free_bytes
 
@@ -76,7 +77,8 @@ def _train_and_record(job: Job, context: Context) -> Record:
             log.warning("the pictures in %s could not be drawn: %s", job.folder, error)
         if settings.dictionary.kinds == {"dense"}:
             outcome.arrays |= predict_from_subsample(outcome.arrays["filters"])
-    write_arrays(job.folder, outcome.arrays)
+    tally = {name: np.asarray(each, np.int32) for name, each in zip(OUTCOMES, outcome.tally, strict=False)}
+    write_arrays(job.folder, outcome.arrays | tally)
     record = Record(
         format=FORMAT,
         run_id=job.run_id,

@@ -109,6 +109,7 @@ class NetworkRun(Run):
         if isinstance(model, CustomModel):
             return conflicts | {
                 "train.dropout and train.noise.activations are for our models; build them into yours": hidden_noise,
+                "train.uncapped_output is for our models; set it to false": train.uncapped_output and train.max_norm,
                 "your module keeps its own first weights; set train.init_uniform=null": train.init_uniform,
                 "your module is not pre-trained, so the train.pretrain options do not apply": pretrain_options,
             }

@@ -43,11 +43,15 @@ def phones_of_path(states: Indices) -> Indices:
     return states[begins] // STATES_PER_PHONE
 
 
-def phone_error_rate(references: Sequence[Indices], guesses: Sequence[Indices]) -> float:
-    """Substitutions, deletions and insertions between the folded sequences, over the references' total length."""
+def edits(references: Sequence[Indices], guesses: Sequence[Indices]) -> Indices:
+    """For each sentence: the substitutions, deletions and insertions between the folded sequences, and its length."""
     distance = import_extra("rapidfuzz.distance").Levenshtein.distance
     pairs = [(fold(truth).tolist(), fold(guess).tolist()) for truth, guess in zip(references, guesses, strict=True)]
-    return float(sum(distance(truth, guess) for truth, guess in pairs) / sum(len(truth) for truth, _ in pairs))
+    return np.array([(distance(truth, guess), len(truth)) for truth, guess in pairs])
+
+
+def phone_error_rate(references: Sequence[Indices], guesses: Sequence[Indices]) -> float:
+    return float(np.divide(*edits(references, guesses).sum(0)))
 
 
 def collapse(states: Indices) -> Indices:

@@ -50,15 +50,17 @@ def classify(data: Labelled, parts: Parts, blueprint: Blueprint, recipe: Recipe,
     history = growth.history | {"train": fit("train", task, recipe, context)}
 
     metrics = {"val_error": validate().get("val_error"), "test_error": None, **counts(network, blueprint)}
+    tally = []
     if parts.tested:
         scores = scores_of(Feed(network, on_device(data.x_test)), batch, context)
         metrics["test_error"] = error_rate(scores, on_device(data.y_test))
+        tally = [scores.argmax(1).cpu().numpy() != data.y_test, np.ones_like(data.y_test)]
         arrays |= {"test_probabilities": scores.softmax(1).half().cpu().numpy(), "test_labels": data.y_test}
     first = next(iter(blueprint.layers))
     if len(shape := first.grid or first.shape) == 3:
         weight = network.get_submodule(first.name).weight
         arrays["filters"] = some_filters(weight.detach()).reshape(-1, *shape).cpu().numpy()
-    return Outcome(metrics, history, pack_network(network, blueprint.stack, blueprint.inputs), arrays)
+    return Outcome(metrics, history, pack_network(network, blueprint.stack, blueprint.inputs), arrays, tally)
 
 
 def some_filters(weight: Tensor) -> Tensor:

@@ -1,11 +1,12 @@
 """What a task gets from whoever runs it: a device, seeds, checkpoints and a progress report; and what it returns."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from dnn_predict.errors import InputError
 from dnn_predict.memory import available_bytes
@@ -46,6 +47,8 @@ class Outcome:
     model: Archive
     # `filters` is the first layer's, as (count, channels, height, width), for the pictures.
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    # For each test example, or speaker: the mistakes, and the chances to make one. Their sums' ratio is test_error.
+    tally: Sequence[ArrayLike] = ()
 
 
 def choose_device(name: str) -> torch.device:

@@ -1,5 +1,7 @@
 """Phone recognition: a network scores each frame's states, and Viterbi turns the scores into phones."""
 
+import itertools
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,7 +9,7 @@ from torch import Tensor
 from dnn_predict.models.stack import Standardise
 from dnn_predict.speech.decoder import Decoder, Decoding
 from dnn_predict.speech.features import FEATURES, normaliser
-from dnn_predict.speech.phones import collapse, phone_error_rate
+from dnn_predict.speech.phones import collapse, edits, phone_error_rate
 from dnn_predict.speech.timit import Speech
 from dnn_predict.speech.utterances import Utterance, load_features
 from dnn_predict.training.blueprint import Blueprint
@@ -53,7 +55,7 @@ def recognise(
     train, test, window = usable[: parts.limit], data.test if parts.tested else [], blueprint.inputs[0] // FEATURES
     features = load_features(data.train) | (load_features(test) if test else {})
     normalise = normaliser([features[utterance] for utterance in train])
-    decoder = Decoder(train, decoding)
+    decoder, decoded = Decoder(train, decoding), dict[Utterance, np.ndarray]()
 
     def windows(utterances: list[Utterance]) -> Windows:
         frames = torch.from_numpy(normalise([features[utterance] for utterance in utterances])).to(context.device)
@@ -68,8 +70,9 @@ def recognise(
         scores = scores_of(Feed(network, windows(utterances)), blueprint.inference_batch, context).log_softmax(1)
         by_sentence = [rows.numpy() for rows in scores.cpu().split([len(each.states) for each in utterances])]
         references = [utterance.phones for utterance in utterances]
+        decoded.update(zip(utterances, map(decoder.decode, by_sentence), strict=True))
         return {
-            f"{name}_error": phone_error_rate(references, [decoder.decode(rows) for rows in by_sentence]),
+            f"{name}_error": phone_error_rate(references, [decoded[each] for each in utterances]),
             f"{name}_frame_error": error_rate(scores, states(utterances)),
             f"{name}_undecoded_error": phone_error_rate(references, [collapse(rows.argmax(1)) for rows in by_sentence]),
         }
@@ -81,6 +84,8 @@ def recognise(
     history = growth.history | {"train": fit("train", task, recipe, context)}
     unmeasured = dict.fromkeys(f"{name}_{error}" for name in ("val", "test") for error in ERRORS)
     metrics = {**unmeasured, **task.validate(), **score("test", test), **counts(network, blueprint)}
+    speakers = (list(said) for _, said in itertools.groupby(test, lambda each: each.sentence.speaker))
+    tally = [edits([each.phones for each in said], [decoded[each] for each in said]).sum(0) for said in speakers]
 
     # The saved network takes windows of features as they are computed.
     shift, far = torch.from_numpy(normalise([np.outer([0, PROBE], np.ones(FEATURES)).astype(np.float32)]))
@@ -88,4 +93,4 @@ def recognise(
     network.insert(0, first := Standardise(**shapes))
     first.load_state_dict({"scale": (far - shift).repeat(window) / PROBE, "mean": -shift.repeat(window)})
     stack = [("Standardise", shapes), *blueprint.stack]
-    return Outcome(metrics, history, pack_network(network, stack, blueprint.inputs))
+    return Outcome(metrics, history, pack_network(network, stack, blueprint.inputs), {}, [*zip(*tally, strict=True)])

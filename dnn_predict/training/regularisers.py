@@ -44,12 +44,12 @@ def cap_norms(weights: Iterable[Tensor], max_norm: float) -> None:
 @contextlib.contextmanager
 def perturbed(weights: list[Tensor], std: float) -> Iterator[None]:
     """The gradient is taken at noisy weights, and then applied to the clean ones."""
-    clean = [(weight, weight.data) for weight in weights] if std else []
+    clean = [(weight.data, weight.data.clone()) for weight in weights] if std else []
     for weight, values in clean:
-        weight.data = values + std * torch.randn_like(values)
+        weight += std * torch.randn_like(values)
     yield
     for weight, values in clean:
-        weight.data = values
+        weight.copy_(values)
 
 
 def add_noise(layer: nn.Module, std: float, dropout: float) -> None:

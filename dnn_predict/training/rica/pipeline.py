@@ -68,18 +68,18 @@ def run_rica(
     test_codes = _encode("encode test", encoder, data.x_test[tested], history["encode"], context)
     test_labels = torch.from_numpy(data.y_test[tested]).to(context.device)
 
-    classifiers, val_errors, test_errors = [], [], []
+    classifiers, val_wrong, test_wrong = [], [], []
     for number, fold in enumerate(folds, 1):
         train, held_out = (torch.from_numpy(np.searchsorted(used, rows)).to(context.device) for rows in fold)
         svm = Svm(codes.shape[1], data.classes, context.device)
         history["svm"] += _fit_svm(f"svm {number} of {len(folds)}", svm, codes, labels, train, recipe, context)
         classifiers.append(svm.weight)
-        val_errors.append(_error(svm, codes[held_out], labels[held_out]))
-        test_errors.append(_error(svm, test_codes, test_labels))
+        val_wrong.append(_wrong(svm, codes[held_out], labels[held_out]))
+        test_wrong.append(_wrong(svm, test_codes, test_labels))
 
     metrics = {
-        **_over_folds("val_error", val_errors),
-        **_over_folds("test_error", test_errors),
+        **_over_folds("val_error", val_wrong),
+        **_over_folds("test_error", test_wrong),
         **count_parameters(nn.ModuleList([bank, nn.ParameterList(classifiers[:1])])),
         "filter_params": count_parameters(bank)["learned_params"],
     }
@@ -87,7 +87,8 @@ def run_rica(
     weights |= {"filters": filters, "whitening.mean": whitening.mean, "whitening.matrix": whitening.matrix}
     shown = some_filters(filters)
     arrays = {"filters": shown.cpu().numpy(), "patterns": whitening.undo(shown).cpu().numpy()}
-    return Outcome(metrics, history, Archive(weights | {"svm": torch.stack(classifiers)}, {}), arrays)
+    tally = [np.sum(test_wrong, 0), np.full(len(test_labels), len(folds))] if parts.tested else []
+    return Outcome(metrics, history, Archive(weights | {"svm": torch.stack(classifiers)}, {}), arrays, tally)
 
 
 def _on_byte_scale(data: Labelled) -> Labelled:
@@ -179,16 +180,13 @@ def _fit_svm(
     return history
 
 
-def _error(svm: Svm, codes: Tensor, labels: Tensor) -> float | None:
-    if not len(labels):
-        return None
-    predicted = torch.cat([svm.predict(batch.float()) for batch in codes.split(IMAGES_PER_BATCH)])
-    return int((predicted != labels).sum()) / len(labels)
+def _wrong(svm: Svm, codes: Tensor, labels: Tensor) -> np.ndarray:
+    return (torch.cat([svm.predict(batch.float()) for batch in codes.split(IMAGES_PER_BATCH)]) != labels).cpu().numpy()
 
 
-def _over_folds(name: str, errors: list[float | None]) -> dict[str, float | None]:
-    """The mean, and with several folds an interval of two standard errors on each side of it."""
-    measured = [error for error in errors if error is not None]
+def _over_folds(name: str, wrong: list[np.ndarray]) -> dict[str, float | None]:
+    """The mean error, and with several folds an interval of two standard errors on each side of it."""
+    measured = [float(fold.mean()) for fold in wrong if len(fold)]
     summary = {name: statistics.fmean(measured) if measured else None}
     if len(measured) > 1:
         summary[f"{name}_interval"] = 2 * statistics.stdev(measured) / math.sqrt(len(measured))
