@@ -20,6 +20,7 @@ threads: null  # every core for one run, and one for each worker of a sweep
 data_dir: ${oc.env:DNNP_DATA,null}  # null: the user's cache folder
 results_dir: results
 force: false
+tensorboard: false
 
 hydra:
   output_subdir: null

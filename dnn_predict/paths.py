@@ -47,6 +47,18 @@ def existing(results_dir: Path) -> Path:
 
 def split_results_dir(words: Sequence[str]) -> tuple[Path, list[str]]:
     """The last `results_dir=DIR` and the other words, for commands that take no other setting and so need no Hydra."""
-    options = [word for word in words if word.startswith("results_dir=") and word != "results_dir="]
-    folder = Path(options[-1].partition("=")[2].strip("'\"")).expanduser() if options else RESULTS
-    return existing(folder), [word for word in words if word not in options]
+    folder, others = split_option("results_dir", words)
+    return existing(RESULTS if folder is None else Path(folder).expanduser()), others
+
+
+def split_fold(words: Sequence[str]) -> tuple[int | None, list[str]]:
+    fold, others = split_option("fold", words)
+    if fold is not None and not fold.isdecimal():
+        raise InputError(f"fold={fold}: give the number of one of RICA's folds, counted from 1")
+    return None if fold is None else int(fold), others
+
+
+def split_option(key: str, words: Sequence[str]) -> tuple[str | None, list[str]]:
+    options = [word for word in words if word.startswith(f"{key}=") and word != f"{key}="]
+    value = options[-1].partition("=")[2].strip("'\"") if options else None
+    return value, [word for word in words if word not in options]

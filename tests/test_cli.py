@@ -22,7 +22,7 @@ def test_a_run_reports_and_is_not_repeated(dnnp, tiny):
     first = dnnp("run", *tiny)
     (folder,) = Path("results/runs").iterdir()
     record = json.loads((folder / "record.json").read_text())
-    assert (first.status, len(first.err.splitlines())) == (0, 2)  # what it read
+    assert (first.status, len(first.err.splitlines())) == (0, 8)  # what it read, then four epochs under two headings
     for text in (f"{record['metrics']['test_error']:.2%}", "1,054", "9,614", str(folder / "record.json")):
         assert text in first.out
     assert {"filters.png", "learning_curve.png", "reconstructions.png", "weights.safetensors"} < {
@@ -134,7 +134,8 @@ def test_damaged_records_are_named_and_copied_ones_appear(dnnp, tiny, content):
 
 
 def test_text_stays_text_in_a_spreadsheet():
-    assert as_csv(pd.DataFrame({"name": ["=1+1", "a"], "x": [-1, 2]})) == "name,x\n'=1+1,-1\na,2\n"
+    frame = pd.DataFrame({"name": ["=1+1", "a", "-1.5", "-1+2"], "x": [-1, 2, 3, 4]})
+    assert as_csv(frame) == "name,x\n'=1+1,-1\na,2\n-1.5,3\n'-1+2,4\n"
 
 
 def test_reproduce_draws_and_publishes(dnnp, tiny):

@@ -58,7 +58,18 @@ def test_our_shortcut_agrees_with_hydra(overrides):
 @pytest.mark.parametrize(
     ("one", "other"),
     [
-        ([], ["device=cpu", "threads=3", "results_dir=x", "data_dir=y", "force=true", "data.title=z"]),
+        (
+            [],
+            [
+                "device=cpu",
+                "threads=3",
+                "results_dir=x",
+                "data_dir=y",
+                "force=true",
+                "tensorboard=true",
+                "data.title=z",
+            ],
+        ),
         (["dict=nokernel"], ["dict=nokernel", "frac=0.7", "columns=3", "dict.ridge=1", "train.aids.whiten=0.1"]),
         (["dict=low_rank"], ["dict=low_rank", "columns=3"]),
         (["frac=0.3"], ["frac=0.30000000000000004"]),

@@ -18,8 +18,9 @@ from dnn_predict.speech import timit, utterances
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# test_sweeps.py runs the launchers and the search, and test_export.py the export. The others are not whole commands.
-ELSEWHERE = r"hydra/|export|publish$|--help|\.\.\.|\[overrides\]|^(run|run -m|reproduce|figures|report)$"
+# test_sweeps.py runs the launchers and the search, test_export.py the export, and test_predict.py the predictions.
+# The others are not whole commands.
+ELSEWHERE = r"hydra/|export|^predict|publish$|--help|\.\.\.|\[overrides\]|^(run|run -m|reproduce|figures|report)$"
 COMMANDS = {
     command
     for page in PAGES

@@ -8,6 +8,7 @@ import golden
 import numpy as np
 import pytest
 import torch
+from made_up import stored
 from networks import grow
 from torch.testing import assert_close
 
@@ -43,7 +44,7 @@ def finished(dnnp, tmp_path, blobs):
 @pytest.fixture
 def reloaded(tmp_path, monkeypatch):
     """Packs a network as a run would, and loads it, without training it."""
-    monkeypatch.setattr("dnn_predict.runner.trained.read_record", lambda folder: type("Record", (), {"config": {}}))
+    monkeypatch.setattr("dnn_predict.runner.trained.read_record", lambda folder: stored("data=npz").record)
 
     def reload(overrides, x):
         growth = grow(["columns=3", "frac=0.4", *overrides], x)
@@ -101,7 +102,7 @@ def test_what_cannot_be_exported_is_named_and_nothing_is_written(finished):
         ([folder], "takes a run's folder or id"),
         (["absent", "out"], f"no readable {RECORD}"),
         ([folder.name, "out", "results_dir=elsewhere"], "elsewhere"),
-        ([folder, "out"], "RICA run"),
+        ([folder, "out", "fold=2"], "this run has 1 fold"),
         ([folder, folder], "exists; name a new or empty folder"),
     ]
     for words, message in cases:

@@ -55,8 +55,8 @@ def wait_until(condition):
 
 
 def after_more_epochs(count):
-    target = logged("train, epoch") + count
-    wait_until(lambda: logged("train, epoch") >= target)
+    target = logged("  train  ") + count
+    wait_until(lambda: logged("  train  ") >= target)
 
 
 def alive(process):
@@ -85,14 +85,14 @@ def test_a_sweep_survives_being_killed_at_several_points(dnnp, tiny, start):
     assert sweep.wait(120) == 0
     assert numbers("results") == numbers("undisturbed")
     assert len(numbers("results")) == 4
-    assert logged("train, epoch") <= 4 * 25 + 3 * 2  # each kill costs each worker one epoch at most
+    assert logged("  train  ") <= 4 * 25 + 3 * 2  # each kill costs each worker one epoch at most
     assert any(run.record.provenance["resumed"] for run in own_runs(Path("results")))
 
 
 def test_two_sweeps_share_the_work(dnnp, start):
     sweeps = [start("hydra.launcher.n_jobs=1") for _ in range(2)]
     assert [sweep.wait(120) for sweep in sweeps] == [0, 0]
-    assert (len(numbers("results")), logged("starting"), logged("train, epoch")) == (4, 4, 100)
+    assert (len(numbers("results")), logged("starting"), logged("  train  ")) == (4, 4, 100)
 
 
 def test_a_full_disk_loses_one_epoch(dnnp, tiny, monkeypatch):
@@ -110,7 +110,7 @@ def test_a_full_disk_loses_one_epoch(dnnp, tiny, monkeypatch):
     assert (failed.status, numbers("results")) == (1, {})
     assert "No space left" in failed.err
     assert dnnp(*words).status == 0
-    assert (numbers("results"), logged("train, epoch")) == (numbers("undisturbed"), 6)
+    assert (numbers("results"), logged("  train  ")) == (numbers("undisturbed"), 6)
 
 
 def test_workers_fit_the_cores_the_gpus_and_the_memory(monkeypatch):

@@ -245,6 +245,6 @@ def test_true_labels_of_the_real_sample_decode_almost_perfectly():
         pytest.skip("needs NLTK's TIMIT sample under $DNNP_DATA")
     assert data.title == "TIMIT, 16-speaker sample, not comparable with the paper"
     assert data.fingerprint == "d37203c536ecf03a"
-    decoder = Decoder(data.train, resolve(TINY).decoder)
+    decoder = Decoder.counted(data.train, resolve(TINY).decoder)
     guesses = [decoder.decode(100 * np.eye(STATES)[utterance.states]) for utterance in data.test]
     assert phone_error_rate([utterance.phones for utterance in data.test], guesses) < 0.01

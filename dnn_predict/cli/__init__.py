@@ -31,6 +31,15 @@ common keys (--show prints them all):
   data_dir=DIR       default: $DNNP_DATA, else your cache folder
   results_dir=DIR    default: results
   force=true         run a finished run again
+  tensorboard=true   write live curves; see them with `tensorboard --logdir results/runs`
+"""
+PREDICT_WORDS = "a run's folder or id, then images, folders, tables, archives or recordings"
+PREDICT_HELP = """\
+keys:
+  results_dir=DIR            where to look for the id; default: results
+  fold=1                     one of RICA's SVMs, instead of their average
+  train.precision=float32    default: as the run scored its test set
+  model._target_=my.Net ...  for a run of your own module, the words that named it
 """
 # Any other command is the `main` of the module with its name.
 ENTRIES = {"run": "train:main", **{name: f"drawing:{name}" for name in ("figures", "report", "publish")}}
@@ -71,6 +80,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     report = add("report", "judge each of the paper's claims, and write a page with the figures", FIGURE_WORDS)
     report.add_argument("--published", action="store_true", help="judge the published runs, even if you have your own")
     add("publish", "copy the figures' records, pictures and report to results/published", FIGURE_WORDS)
+    add("predict", "print a run's predictions as CSV", PREDICT_WORDS, PREDICT_HELP)
     add("export", "write a run's model for use without this package", "a run's folder or id, then a new folder")
     return main, commands.choices
 

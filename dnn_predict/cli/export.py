@@ -9,25 +9,24 @@ from dnn_predict.errors import InputError
 from dnn_predict.method.archive import Archive
 from dnn_predict.method.replace import to_dense
 from dnn_predict.models import stack
-from dnn_predict.paths import split_results_dir
-from dnn_predict.runner.trained import read_run
+from dnn_predict.paths import split_fold, split_results_dir
+from dnn_predict.runner.trained import find_run, read_run
 
 
 def main(words: list[str]) -> None:
     results_dir, others = split_results_dir(words)
-    paths = [Path(word).expanduser() for word in others]
-    if len(paths) != 2:
+    fold, names = split_fold(others)
+    if len(names) != 2:
         raise InputError("dnnp export takes a run's folder or id, a new folder to write, and maybe results_dir=DIR")
-    run, target = paths
+    target = Path(names[1]).expanduser()
     if target.exists() and not (target.is_dir() and not any(target.iterdir())):
         raise InputError(f"{target} exists; name a new or empty folder")
-    network, header = read_run(run if run.exists() else results_dir / "runs" / run)
+    run = read_run(find_run(names[0], results_dir), fold=fold)
+    keys = {"inputs": "inputs", "classes": "class_names", "preparation": "preparation", "layers": "stack"}
     files = {
         "model.py": inspect.getsource(stack).encode(),
-        stack.LAYERS_FILE: json.dumps(
-            {"inputs": header["inputs"], "classes": header.get("class_names"), "layers": header["stack"]}, indent=1
-        ).encode(),
-        stack.WEIGHTS_FILE: Archive(to_dense(network).state_dict(), {}).serialise(),
+        stack.LAYERS_FILE: json.dumps({name: run.header[key] for name, key in keys.items()}, indent=1).encode(),
+        stack.WEIGHTS_FILE: Archive(to_dense(run.network).state_dict(), {}).serialise(),
     }
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target) as partial:  # a full disk leaves the folder empty, not half written

@@ -3,13 +3,15 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from dnn_predict.errors import InputError
 
 Split = tuple[np.ndarray, np.ndarray]  # training and validation rows
+USUAL_SIDE = 64  # larger images need data.large: a kernel grows with the fourth power of the side
 MAX_LISTED, MAX_NAME = 12, 40  # items in a message's list, and letters in a class's name there
 
 
@@ -18,6 +20,8 @@ class Dataset(ABC):
     title: str  # what a figure calls it
     fingerprint: str  # of the content, whatever files it came in and whatever its classes are called
     class_names: tuple[str, ...]
+    # All that it takes to prepare new examples as these were, for JSON. The saved model keeps it.
+    preparation: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
     @property
     def classes(self) -> int:
@@ -63,6 +67,12 @@ class Labelled(Dataset):
             raise InputError(f"data.validation={validation} leaves {kept} of {examples} examples to train on")
         order = np.r_[shuffled(kept), kept:examples] if self.validation_size else shuffled(examples)
         return _limited(order[:kept], limit), order[kept:]
+
+    def form(self) -> dict[str, Any]:
+        """What new examples must be like."""
+        splits = (self.x_train, self.x_test)
+        span = [min(float(x.min()) for x in splits), max(float(x.max()) for x in splits)]
+        return {"shape": list(self.x_train.shape[1:]), "bytes": self.x_train.dtype == np.uint8, "range": span}
 
     def fold_splits(self, validation: float, limit: int | None, final: bool) -> list[Split]:
         """Each fold is validated on the data's own validation set, or else on the training rows outside it."""

@@ -45,7 +45,7 @@ class Folder:
         return self.folders[0].contents(classes) if wrapped else self.folders
 
 
-def load(data_dir: Path, path: Path | None = None) -> Labelled:
+def load(data_dir: Path, path: Path | None = None, size: int | None = None) -> Labelled:
     if path is None:
         raise InputError("data=folder needs data.path=DIR, which holds a folder of images for each class")
     with located(data_dir, path, folder=True) as place:
@@ -61,7 +61,7 @@ def load(data_dir: Path, path: Path | None = None) -> Labelled:
         if strays := sorted(set(root.files) - set(files)):
             log.warning("left out %d files that are not images in a class's folder, as %s", len(strays), strays[0])
         ends = np.cumsum([len(y) for y in labels.values()])
-        xs = [x.copy() for x in np.split(read_pictures(files), ends[:-1])]  # a view would keep the whole alive
+        xs = [x.copy() for x in np.split(read_pictures(files, size), ends[:-1])]  # a view would keep the whole alive
         parts = {role: Part(splits[role].name, x, labels[role]) for role, x in zip(splits, xs, strict=True)}
         return assemble(place.resolve().name, parts)
 

@@ -41,7 +41,7 @@ def in_one_type(splits: Mapping[str, np.ndarray]) -> list[np.ndarray]:
             return [np.ascontiguousarray(x, np.uint8) for x in xs]
         if xs[0].max() >= BRIGHT and _rounds_well(xs):
             return [np.rint(x, out=np.empty(x.shape, np.uint8), casting="unsafe") for x in xs]
-    return [_finite_floats(name, x) for name, x in splits.items()]
+    return [finite_floats(name, x) for name, x in splits.items()]
 
 
 def _rounds_well(xs: list[np.ndarray]) -> bool:
@@ -53,7 +53,7 @@ def _rounds_well(xs: list[np.ndarray]) -> bool:
     return vivid
 
 
-def _finite_floats(name: str, x: np.ndarray) -> np.ndarray:
+def finite_floats(name: str, x: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):  # what overflows float32 is refused next
         x = np.ascontiguousarray(x, np.float32)
     if (wrong := np.flatnonzero(~np.isfinite(x).reshape(len(x), -1).all(1))).size:

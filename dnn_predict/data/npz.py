@@ -1,6 +1,8 @@
 """Your own data, as an archive written by `numpy.savez`."""
 
 import contextlib
+import dataclasses
+import logging
 import math
 import re
 import tokenize
@@ -17,6 +19,8 @@ from dnn_predict.data.dataset import Labelled, listed
 from dnn_predict.data.forms import as_labels, channels_first
 from dnn_predict.errors import InputError
 from dnn_predict.memory import require_bytes
+
+log = logging.getLogger(__name__)
 
 WORDS = {
     "x": ("x", "images", "image", "imgs", "img", "features", "inputs", "data"),
@@ -56,6 +60,31 @@ def load(data_dir: Path, path: Path | None = None) -> Labelled:
         return _dataset(file.stem, splits, arrays)
 
 
+def read_examples(file: Path) -> tuple[str, np.ndarray, bool | None]:
+    """To predict: the name and content of the only examples, or of the test set's; and `channels_last`, if given."""
+    if file.suffix.lower() == ".npy":
+        with _reading("it"), file.open("rb") as stream:
+            if not (array := npy.read_array(stream, allow_pickle=False)).size:
+                raise InputError("it is empty")
+            return "it", array, None
+    with _reading("the archive"), zipfile.ZipFile(file) as archive:
+        headers = _headers(archive)
+        meanings = {_meaning(name): name for name in headers}
+        named = [meanings[role, "x"] for role in dict.fromkeys(["", *ROLES.values()]) if (role, "x") in meanings]
+        if not named and len(named := [name for name in headers if name not in OPTIONAL]) != 1:
+            raise InputError(f"name the examples x or x_test; the archive holds {listed([*headers]) or 'nothing'}")
+        if len(named) > 1:
+            log.warning("%s holds %s; these predictions are for %s", file, listed(named), named[-1])
+        shape, dtype = headers[named[-1]]
+        require_bytes(math.prod(shape) * (dtype.itemsize + 8), "reading it")
+        layout = bool(_array(archive, "channels_last").all()) if "channels_last" in headers else None
+        return named[-1], _array(archive, named[-1]), layout
+
+
+def _meaning(name: str) -> tuple[str, str] | None:
+    return SPELLINGS.get(re.sub(r"[\W_]", "", name.lower()))
+
+
 @contextlib.contextmanager
 def _reading(name: str) -> Iterator[None]:
     try:
@@ -93,7 +122,7 @@ def _splits(headers: Headers) -> Names:
     found: Names = {}
     others = {}
     for name, header in headers.items():
-        if meaning := SPELLINGS.get(re.sub(r"[\W_]", "", name.lower())):
+        if meaning := _meaning(name):
             role, kind = meaning
             if (other := found.setdefault(role, {}).setdefault(kind, name)) != name:
                 raise InputError(f"{other} and {name} could each be meant; keep one of them")
@@ -146,7 +175,8 @@ def _dataset(title: str, splits: Names, arrays: dict[str, np.ndarray]) -> Labell
         raise InputError(f"of {', '.join(names['y'] for names in splits.values())}, some hold names and some numbers")
     if "folds" in arrays and len(parts) == 1:
         raise InputError("folds list training rows, so they need x_test and y_test too")
-    return assemble(title, parts, checked_folds(arrays["folds"], shape[0]) if "folds" in arrays else None)
+    data = assemble(title, parts, checked_folds(arrays["folds"], shape[0]) if "folds" in arrays else None)
+    return dataclasses.replace(data, preparation=data.preparation | {"channels_last": True}) if layout else data
 
 
 def checked_folds(folds: np.ndarray, examples: int) -> np.ndarray:

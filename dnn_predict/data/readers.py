@@ -6,9 +6,9 @@ import pkgutil
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from dnn_predict.data.dataset import Dataset
+from dnn_predict.data.dataset import USUAL_SIDE, Dataset, Labelled
 from dnn_predict.errors import InputError
 from dnn_predict.options import Count, Probability, Section
 
@@ -33,6 +33,17 @@ class DataSource(Section):
     title: str | None = None  # what figures call the data, in place of the reader's own title
     limit: Annotated[Count, Field(ge=2)] | None = None
     validation: Annotated[Probability, Field(gt=0)] = 0.1
+    size: Count | None = None  # the side that a folder's images are brought to
+    large: bool = False  # save memory as large images need; data.size turns it on above USUAL_SIDE
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sized(cls, values: Any) -> Any:
+        if not (isinstance(values, dict) and isinstance(size := values.get("size"), int)):
+            return values
+        if values.get("name") != "folder":
+            raise InputError("data.size is for data=folder; for other large images, set data.large=true")
+        return {"large": size > USUAL_SIDE} | values
 
     @field_validator("name")
     @classmethod
@@ -45,14 +56,16 @@ class DataSource(Section):
         return {key: value for key, value in super().identity().items() if key not in ("path", "title")}
 
     def load(self, data_dir: Path) -> Dataset:
-        data = _read(self.name, data_dir, self.path and self.path.expanduser())
+        data = _read(self.name, data_dir, self.path and self.path.expanduser(), self.size)
         return dataclasses.replace(data, title=self.title) if self.title else data
 
 
 @functools.lru_cache(maxsize=2)  # a worker reads its data once, not once a run
-def _read(name: str, data_dir: Path, path: Path | None) -> Dataset:
+def _read(name: str, data_dir: Path, path: Path | None, size: int | None) -> Dataset:
     try:
-        return pkgutil.resolve_name(f"dnn_predict.{READERS[name]}")(data_dir, path)
+        data = pkgutil.resolve_name(f"dnn_predict.{READERS[name]}")(data_dir, path, *[size] * bool(size))
+        form = data.form() if isinstance(data, Labelled) else {}
+        return dataclasses.replace(data, preparation={"reader": name} | form | data.preparation)
     except OSError as error:
         raise InputError(f"cannot read data={name}: {error}") from error
     except MemoryError:

@@ -40,7 +40,8 @@ class Archive:
         return safetensors.torch.save(written, {KEY: json.dumps(header, separators=(",", ":"))})
 
     @classmethod
-    def read(cls, path: Path) -> "Archive":
+    def read(cls, path: Path, bare: bool = False) -> "Archive":
+        """With `bare`, a file that has no header of ours is accepted too."""
         if not path.is_file():
             raise InputError(f"{path} is not a file")
         try:
@@ -49,6 +50,8 @@ class Archive:
                 tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 (not a dict)
         except (safetensors.SafetensorError, ValueError, OSError) as error:
             raise InputError(f"{path} is damaged, or not a safetensors file: {error}") from None
+        if bare and header == {}:
+            return cls(tensors, {})
         if not (isinstance(header, dict) and isinstance(header.get("format"), int)):
             raise InputError(f"{path} was not written by dnn_predict.save; safetensors.torch.load_file reads it")
         if header["format"] > FORMAT:

@@ -13,6 +13,7 @@ from dnn_predict.options import Count, Fraction, Number, PerLayer, Positive, Sec
 Width = Annotated[Number, Field(ge=0.01, le=100)]
 
 MAX_POSITIONS = 4096  # a kernel holds the square of this
+ALL_PAIRS = ("emp", "emp2", "se_pivoted", "emp_pivoted", "se_learned", "pca", "local", "svd")  # kinds that need one
 SMOOTH_ATOMS = 4  # with fewer, a smooth dictionary can only blur
 
 
@@ -116,6 +117,8 @@ class LayerPlan:
     atoms: int
     columns: int
     windows_below: int = 0  # how many windowed columns its inputs come from
+    large: bool = False  # nothing may be held for every pair of its positions
+    lattice: tuple[int, int] | None = None  # the rows and columns of its locations, where U is held as two factors
 
     @property
     def fan_in(self) -> int:
@@ -158,6 +161,23 @@ def plan_layer(
     if kind == "ae" and atoms > dictionary.ae_units:
         raise InputError(f"{label} needs {atoms} atoms, more than dict.ae_units={dictionary.ae_units}")
     return LayerPlan(kind, units, fan_in // positions, positions, grid, atoms, columns)
+
+
+def for_large_grid(label: str, plan: LayerPlan) -> LayerPlan:
+    """SE's locations come to lie on a lattice, so that its dictionary is the product of one for each axis."""
+    if plan.positions <= MAX_POSITIONS or not kind_of(plan.kind).builder:
+        return plan
+    height, width = plan.grid or (0, 0)  # only low_rank has none
+    if plan.kind in ALL_PAIRS:
+        raise InputError(
+            f"dictionary '{plan.kind}' needs a matrix of all pairs of the {height} x {width} pixels in {label}.\n"
+            "Use dict=se_kernel or smaller images, or set data.large=false to build that matrix."
+        )
+    if plan.kind != "se":
+        return dataclasses.replace(plan, large=True)
+    rows = max(1, round(height * math.sqrt(plan.atoms / plan.positions)))
+    columns = min(width, max(1, round(plan.atoms / rows)))
+    return dataclasses.replace(plan, atoms=rows * columns, large=True, lattice=(rows, columns))
 
 
 def covered(label: str, shape: tuple[int, ...], grid: tuple[int, ...], frac: float) -> tuple[tuple[int, ...], int]:

@@ -9,13 +9,14 @@ from torch import Tensor, nn
 from dnn_predict.errors import InputError
 from dnn_predict.method.attention import restore_projections
 from dnn_predict.method.calibration import Calibration, Sample, Seen
-from dnn_predict.method.dictionaries.build import Origin, build_dictionary
+from dnn_predict.method.dictionaries.build import Origin, build_dictionary, build_factors
 from dnn_predict.method.dictionaries.ridge import length_scale
 from dnn_predict.method.dictionaries.space import WeightSpace
 from dnn_predict.method.layers.conv import PredictedConv2d
 from dnn_predict.method.layers.hashed import Hashed
 from dnn_predict.method.layers.linear import PredictedLinear
 from dnn_predict.method.layers.predicted import Blur, Predicted, Twin
+from dnn_predict.method.layers.separable import Separable
 from dnn_predict.method.plans import kind_of
 from dnn_predict.method.selection import Group
 
@@ -62,6 +63,8 @@ def _built(group: Group, layer: nn.Module, space: WeightSpace) -> nn.Module:
     plan = space.plan
     if plan.kind in ("dense", "hashed"):
         return layer if plan.kind == "dense" else Hashed(layer, plan.channels * plan.atoms)
+    if plan.lattice:
+        return Separable(layer, *build_factors(space))
     try:
         twin = predicted_twin(layer, build_dictionary(space), learn_u=plan.kind == "low_rank")
     except InputError as error:

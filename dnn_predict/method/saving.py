@@ -16,6 +16,7 @@ from dnn_predict.method.attention import expose_projections
 from dnn_predict.method.dictionaries.build import Origin
 from dnn_predict.method.layers.hashed import Hashed
 from dnn_predict.method.layers.predicted import Predicted, Twin
+from dnn_predict.method.layers.separable import Separable
 from dnn_predict.method.replace import Model, copy_of, predicted_twin, swap, tied_twin
 
 SKETCH_TOLERANCE = 1e-5  # of U's norm; far above what another machine's rounding could move
@@ -87,6 +88,8 @@ def pack(model: nn.Module) -> Archive:
         if (first := first_names.setdefault(layer.v, name)) != name:
             layers[name] = {"tied_to": first}
             tensors.pop(key, None)
+        elif isinstance(layer, Separable):
+            layers[name] = {"separable": True}
         elif not isinstance(layer, Predicted):
             layers[name] = {"hashed": layer.v.shape[1]}
         elif origin and _equal_but_for_rounding(u := origin.build(), layer.u):  # load_state_dict can bring another U
@@ -153,6 +156,8 @@ def _fill(model: Model, state: dict[str, Tensor], layers: dict[str, Any], origin
         ordinary = layer.to_ordinary() if isinstance(layer, Twin) else layer
         if "tied_to" in entry:
             twin = tied_twin(ordinary, twins[modules[entry["tied_to"]]])
+        elif "separable" in entry:
+            twin = Separable(ordinary, *(state[_key(name, axis)].clone() for axis in ("down", "across")))
         elif "hashed" in entry:
             twin = Hashed(ordinary, entry["hashed"])
         else:

@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import shutil
+import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,10 +17,22 @@ from filelock import FileLock
 
 from dnn_predict.errors import DivergedError, DnnpError, first_line
 from dnn_predict.files import write_atomically
+from dnn_predict.method.archive import Archive
 from dnn_predict.runner.job import WEIGHTS_CRC, Job
 from dnn_predict.runner.provenance import commit, provenance
-from dnn_predict.runner.run_pictures import draw_run, predict_from_subsample
-from dnn_predict.store.records import FORMAT, LOG, OUTCOMES, WEIGHTS, Record, write_arrays
+from dnn_predict.runner.run_pictures import draw_run, predict_from_subsample, thumbnails
+from dnn_predict.runner.watching import watching
+from dnn_predict.store.records import (
+    AS_TRAINED,
+    CURVES,
+    FILE_FORMATS,
+    FORMAT,
+    LOG,
+    OUTCOMES,
+    WEIGHTS,
+    Record,
+    write_arrays,
+)
 from dnn_predict.training.checkpoints import Checkpoints
 from dnn_predict.training.context import Context, choose_device, choose_dtype, free_bytes
 
@@ -45,11 +58,14 @@ def execute(
             return record
         if settings.force:
             shutil.rmtree(job.folder / "checkpoints", ignore_errors=True)
+            shutil.rmtree(job.folder / CURVES, ignore_errors=True)
         checkpoints = Checkpoints(job.folder / "checkpoints")
         context = Context(settings.seed, device, choose_dtype(settings.train.precision, device), checkpoints, progress)
         share = min(1, torch.get_num_threads() / (os.cpu_count() or 1))  # the other cores may have runs too
         context.cache_bytes += share * (free - job.cost.bytes) / 2
-        with _logged(job.folder / LOG):
+        level = logging.WARNING if worker is None and not sys.stderr.isatty() else logging.INFO  # for lack of a bar
+        curves = job.folder / CURVES if settings.tensorboard else None
+        with _logged(job.folder / LOG), watching(level, curves) as context.report:
             log.log(logging.WARNING if worker is None else logging.INFO, job.reading())  # a sweep has said it
             record = _train_and_record(job, context)
         shutil.rmtree(job.folder / "checkpoints", ignore_errors=True)
@@ -68,15 +84,19 @@ def _train_and_record(job: Job, context: Context) -> Record:
     if not all(value is None or math.isfinite(value) for value in outcome.metrics.values()):
         raise DivergedError(f"the run's metrics are not finite: {outcome.metrics}")
     train_seconds = sum(entry.get("seconds", 0) for stage in outcome.history.values() for entry in stage)
-    outcome.model.header["class_names"] = data.class_names
+    outcome.model.header |= {"class_names": data.class_names, "preparation": data.preparation}
     write_atomically(job.folder / WEIGHTS, weights := outcome.model.serialise())
-    if "filters" in outcome.arrays:
-        try:
-            draw_run(job.folder, outcome.history, outcome.arrays)
-        except Exception as error:  # no picture is worth a trained model
-            log.warning("the pictures in %s could not be drawn: %s", job.folder, error)
-        if settings.dictionary.kinds == {"dense"}:
-            outcome.arrays |= predict_from_subsample(outcome.arrays["filters"])
+    (job.folder / AS_TRAINED).unlink(missing_ok=True)
+    as_trained = getattr(outcome.model, "as_trained", None)
+    if as_trained and context.dtype == torch.bfloat16 and settings.data.name in FILE_FORMATS:  # for `dnnp predict`
+        write_atomically(job.folder / AS_TRAINED, Archive(as_trained, {}).serialise())
+    outcome.arrays |= thumbnails(outcome.arrays)
+    try:
+        draw_run(job.folder, outcome.history, outcome.arrays, rates=bool(data.classes))
+    except Exception as error:  # no picture is worth a trained model
+        log.warning("the pictures in %s could not be drawn: %s", job.folder, error)
+    if "filters" in outcome.arrays and settings.dictionary.kinds == {"dense"}:
+        outcome.arrays |= predict_from_subsample(outcome.arrays["filters"])
     tally = {name: np.asarray(each, np.int32) for name, each in zip(OUTCOMES, outcome.tally, strict=False)}
     write_arrays(job.folder, outcome.arrays | tally)
     record = Record(
@@ -105,7 +125,7 @@ def _train_and_record(job: Job, context: Context) -> Record:
 def _logged(path: Path) -> Iterator[None]:
     """The package's log goes to `path`, with the traceback of any failure; the failure itself gets one line."""
     logger, handler = logging.getLogger("dnn_predict"), logging.FileHandler(path, encoding="utf-8")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    handler.setFormatter(logging.Formatter("%(asctime)s  %(message)s", "%Y-%m-%d %H:%M:%S"))
     handler.handleError = lambda record: None  # type: ignore[method-assign]  # a full disk is reported once, below
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

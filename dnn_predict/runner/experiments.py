@@ -55,7 +55,7 @@ class NetworkRun(Run):
         return {key: value for key, value in decisive.items() if key not in left_out}
 
     def blueprint(self, inputs: tuple[int, ...], classes: int) -> Blueprint:
-        planner = Planner(self.dictionary, self.frac, self.columns, self.train.aids.centre)
+        planner = Planner(self.dictionary, self.frac, self.columns, self.train.aids.centre, self.data.large)
         if isinstance(self.model, Architecture):
             return planner.ours(self.model, inputs, classes)
         call = json.dumps([self.model.model_dump(by_alias=True), self.include, self.exclude])
@@ -96,6 +96,7 @@ class NetworkRun(Run):
         hidden_noise = train.dropout or train.noise.activations
         conflicts: dict[str, object] = {
             "train.flip and train.crop need images": (train.flip or train.crop) and not images,
+            "data.large needs images": self.data.large and not images,
             "train.stop.patience needs validation data, and split=final has none": stop.patience
             and self.split == "final",
             "train.stop.cooldown needs a rule: train.stop.patience, min_drop or min_change": stop.cooldown

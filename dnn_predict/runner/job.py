@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from dnn_predict.data.dataset import USUAL_SIDE
 from dnn_predict.errors import InputError
 from dnn_predict.memory import require_bytes
 from dnn_predict.runner.settings import Run
@@ -42,7 +43,15 @@ class Job:
         return self.settings.describe(self.settings.data.load(self.settings.data_dir))
 
     def require_memory(self, free: float) -> None:
-        require_bytes(self.cost.bytes, self.run_id, free, ".\nUse a smaller model, frac, columns or batch size.")
+        if self.cost.bytes <= free:
+            return
+        task, advice, source = self.run_id, ".\nUse a smaller model, frac, columns or batch size", self.settings.data
+        if len(shape := source.load(self.settings.data_dir).preparation.get("shape", ())) == 3:
+            task += f", on images of {shape[2]} x {shape[1]} pixels,"
+            advice += ", or a smaller data.size" if source.name == "folder" else ", or smaller images"
+            if max(shape[1:]) > USUAL_SIDE:
+                advice += "; dict=se_kernel with data.large=true takes little"
+        require_bytes(self.cost.bytes, task, free, advice + ".")
 
     def finished(self) -> Record | None:
         """The run's record, unless its weights are damaged. They may have been deleted, to save room."""

@@ -42,6 +42,8 @@ def monitoring(board: Path, work: Mapping[str, float], total: int) -> Iterator[N
                     bar.update(work.get(run_id, 1))
                     if why:
                         tqdm.write(f"failed: {run_id}: {why}", sys.stderr)
+                    elif bar.disable:  # standard error is not a terminal
+                        tqdm.write(f"finished {len(ended)} of {total}: {run_id}", sys.stderr)
                 running = list(posts(board, RUNNING, ended).values())
                 bar.set_description_str(f"{len(ended)}/{total} runs; {', '.join(running[:4])}")
 

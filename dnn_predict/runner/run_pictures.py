@@ -10,22 +10,33 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 
+from dnn_predict.data.dataset import USUAL_SIDE
 from dnn_predict.method.dictionaries.ridge import SE_RIDGE, ridge_predictor, se_kernel
 from dnn_predict.mosaic import mosaic
+from dnn_predict.training.stopping import History
 
 PICTURE_WIDTH = 720
 SHARE_KNOWN = 0.25  # Figure 1 predicts trained features from this share of their weights
 SPACING = 0.75
 
 
-def draw_run(folder: Path, history: Mapping[str, list[dict[str, float]]], arrays: Mapping[str, np.ndarray]) -> None:
-    _save(mosaic(arrays["filters"], 12), folder / "filters.png")
+def draw_run(folder: Path, history: Mapping[str, History], arrays: Mapping[str, np.ndarray], rates: bool) -> None:
+    """Unless the errors are `rates`, they are in the target's units."""
+    if "filters" in arrays:
+        _save(mosaic(arrays["filters"], 12), folder / "filters.png")
     if (views := arrays.get("reconstructions")) is not None:
         low, high = views[0].min(), views[0].max()
         shades = ((views - low) / max(high - low, 1e-12)).clip(0, 1)
         _save(mosaic(np.concatenate(shades), views.shape[1], signed=False), folder / "reconstructions.png")
     if curves := [(stage, entries) for stage, entries in history.items() if entries and "loss" in entries[0]]:
-        _learning_curve(*max(reversed(curves), key=lambda curve: len(curve[1]))).savefig(folder / "learning_curve.png")
+        longest = max(reversed(curves), key=lambda curve: len(curve[1]))
+        _learning_curve(*longest, rates).savefig(folder / "learning_curve.png")
+
+
+def thumbnails(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays that hold pictures, with so few of their pixels that no side is above USUAL_SIDE."""
+    steps = {name: math.ceil(max(array.shape[-2:]) / USUAL_SIDE) for name, array in arrays.items() if array.ndim > 3}
+    return {name: arrays[name][..., ::step, ::step] for name, step in steps.items()}
 
 
 def _save(shades: np.ndarray, path: Path) -> None:
@@ -34,8 +45,8 @@ def _save(shades: np.ndarray, path: Path) -> None:
     image.resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST).save(path)
 
 
-def _learning_curve(stage: str, entries: list[dict[str, float]]) -> Figure:
-    labels = {"loss": "Training loss", "val_error": "Validation error"}
+def _learning_curve(stage: str, entries: History, rates: bool) -> Figure:
+    labels = {"loss": "Training loss", "val_error": "Validation error" if rates else "Validation RMSE"}
     keys = [key for key in labels if key in entries[0]]
     figure = Figure(figsize=(4.2 * len(keys), 3))
     figure.subplots_adjust(left=0.2 / len(keys), right=0.97, bottom=0.17, top=0.95, wspace=0.35)
@@ -43,7 +54,7 @@ def _learning_curve(stage: str, entries: list[dict[str, float]]) -> Figure:
         axes.plot(range(1, len(entries) + 1), [entry.get(key, np.nan) for entry in entries], marker=".")
         axes.set(xlabel=f"Epoch or iteration ({stage})", ylabel=labels[key])
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        if key == "val_error":
+        if key == "val_error" and rates:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
     return figure
 

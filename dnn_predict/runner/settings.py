@@ -1,6 +1,7 @@
 """What the settings of every experiment have in common."""
 
 import difflib
+import importlib.util
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
@@ -17,7 +18,8 @@ from dnn_predict.training.recipe import Parts, Training
 if TYPE_CHECKING:
     from dnn_predict.training.context import Context, Outcome
 
-PLACEMENT = ("device", "threads", "data_dir", "results_dir", "force")  # these never decide a run's identity
+# These never decide a run's identity.
+PLACEMENT = ("device", "threads", "data_dir", "results_dir", "force", "tensorboard")
 
 
 class Run(Section):
@@ -45,6 +47,14 @@ class Run(Section):
     data_dir: Path
     results_dir: Path = Path("results")
     force: bool = False
+    tensorboard: bool = False
+
+    @field_validator("tensorboard")
+    @classmethod
+    def _installed(cls, wanted: bool) -> bool:
+        if wanted and importlib.util.find_spec("tensorboard") is None:
+            raise ValueError("it is an extra; in the checkout: pip install '.[tensorboard]'")
+        return wanted
 
     @field_validator("data_dir", "results_dir", mode="before")
     @classmethod

@@ -32,14 +32,18 @@ class Decoding(Section):
     phone_penalty: Number = 0  # subtracted for each phone: trades insertions for deletions
 
 
+@dataclass(frozen=True)
 class Decoder:
-    """Everything that it knows is counted from `train`."""
+    hmm: Hmm
+    log_priors: Scores
 
-    def __init__(self, train: Sequence[Utterance], weights: Decoding) -> None:
+    @classmethod
+    def counted(cls, train: Sequence[Utterance], weights: Decoding) -> "Decoder":
+        """Everything that it knows is counted from `train`."""
         paths = [utterance.states for utterance in train]
         bigram = estimate_bigram([utterance.phones for utterance in train])
-        self.hmm = build_hmm(bigram, estimate_steps(paths), weights.bigram_weight, weights.phone_penalty)
-        self.log_priors = (weights.prior_weight * np.log(estimate_priors(paths))).astype(np.float32)
+        hmm = build_hmm(bigram, estimate_steps(paths), weights.bigram_weight, weights.phone_penalty)
+        return cls(hmm, (weights.prior_weight * np.log(estimate_priors(paths))).astype(np.float32))
 
     def decode(self, log_probabilities: Scores) -> Indices:
         """`(frames, states)` to phones."""

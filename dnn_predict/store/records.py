@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 RECORD, ARRAYS, WEIGHTS, LOG = "record.json", "arrays.npz", "weights.safetensors", "run.log"
+AS_TRAINED, CURVES = "as_trained.safetensors", "tensorboard"
 COUNTS = ("proportion_learned", "learned_params", "static_params", "dense_params")
 OUTCOMES = ("test_mistakes", "test_chances")  # arrays: for each test example or speaker, how many, and of how many
 FILE_FORMATS = ("npz", "folder", "table")  # names of data that can stand for any data set

@@ -1,6 +1,7 @@
 """Records as a table."""
 
 import collections
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from dnn_predict.store.records import COUNTS, FILE_FORMATS, Record
 NAMED = {"experiment": "experiment", "data": "data.name", "recipe": "train.name", "dict": "dict.name"}
 SHOWN = {**NAMED, "frac": "frac", "columns": "columns", "seed": "seed"}
 COLUMNS = ["run_id", *SHOWN, *COUNTS, "val_error", "test_error", "train_seconds", "changes", "setting"]
+FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?![+-]\d*\.?\d+([eE][+-]?\d+)?\Z)")
 
 
 def _known_name(record: Record) -> str:
@@ -77,10 +79,13 @@ def best_by_validation(settings: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_csv(frame: pd.DataFrame) -> str:
-    """A spreadsheet would run text that starts like a formula, so such text gets a leading apostrophe."""
+    """A spreadsheet would run text that starts like a formula, so such text gets a leading apostrophe.
+
+    A signed number is no formula, even where it is a class's name.
+    """
     safe = frame.copy()
     for column in frame.select_dtypes(exclude="number"):
-        safe[column] = frame[column].astype("string").str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+        safe[column] = frame[column].astype("string").str.replace(FORMULA, "'", regex=True)
     return safe.to_csv(index=False, lineterminator="\n")
 
 

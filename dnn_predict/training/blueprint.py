@@ -1,17 +1,20 @@
 """A network before it exists: its plain layers, each one's dictionary, and what training it will take."""
 
 import dataclasses
+import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dnn_predict.errors import InputError
-from dnn_predict.method.plans import Dictionary, LayerPlan, covered, kind_of, plan_layer
+from dnn_predict.method.plans import Dictionary, LayerPlan, covered, for_large_grid, kind_of, plan_layer
 from dnn_predict.models.architecture import Architecture, Slot, Stack
 from dnn_predict.options import PerLayer, per_layer
 from dnn_predict.training.recipe import Recipe
 
 POOLED_CACHE_BYTES = 2**30  # set aside for the first layer's `xU`, which takes more only if there is room
+NUMBERS_AT_ONCE = 2**26  # under data.large, in the widest layer for the examples that go through together
 MODULE = "Module"  # in a stack, the type that stands for a user's own
 
 Choice = tuple[str, float, int]  # a layer's kind, fraction and columns
@@ -32,15 +35,22 @@ class Blueprint:
     unit: str | None = None  # of our own hidden layers
     make_module: Callable[[], Any] | None = None  # a user's, which keeps its own first weights
     thinned_from: Sequence[Slot] = ()  # under dict=narrow, the full network's layers
+    large: bool = False  # data.large
 
     @property
     def convolves(self) -> bool:
         return any(len(slot.shape) > 1 for slot in self.layers)
 
     @property
+    def at_once(self) -> int:
+        """The most examples that may go through the network together."""
+        widest = max(math.prod(self.inputs), *(slot.places * slot.units for slot in self.layers))
+        return max(1, NUMBERS_AT_ONCE // widest) if self.large else sys.maxsize
+
+    @property
     def inference_batch(self) -> int:
         """Feature maps are large, and are best kept in cache."""
-        return 128 if self.convolves or self.make_module else 1000
+        return min(self.at_once, 128 if self.convolves or self.make_module else 1000)
 
     @property
     def learned(self) -> int:
@@ -51,14 +61,16 @@ class Blueprint:
         for slot, layer in self.layers.items():
             dense, learned = slot.weights, layer.units * layer.channels * layer.atoms
             # V with its gradient, moments and checkpoint; the formed W and its gradient; activations.
-            batch = max(min(recipe.batch_size, examples), 1 if self.make_module else 1000)
+            batch = min(self.at_once, max(min(recipe.batch_size, examples), 1 if self.make_module else 1000))
             memory += 28 * learned + 8 * dense + 16 * batch * slot.places * layer.units
             pooling = layer.columns * layer.fan_in * layer.atoms
-            if layer.kind != "dense":  # U in float64 with its copies, the inputs' covariance, and their sample
+            if layer.large:  # U in float64 with its copies, unless it is held as factors; and the sample
+                memory += (0 if layer.lattice else 32 * pooling / layer.channels) + 12 * batch * layer.fan_in
+            elif layer.kind != "dense":  # U in float64 with its copies, the inputs' covariance, and their sample
                 memory += 32 * pooling / layer.channels + 16 * layer.positions**2 + 80_000 * layer.positions
             step = slot.places * (dense if layer.kind == "dense" else min(1.5 * dense, learned + pooling))
             work += examples * (recipe.epochs + 2 * recipe.pretrain.epochs * bool(self.unit)) * (step + 1e5)
-        if (first := next(iter(self.layers.values()))).kind != "dense" and not self.convolves:
+        if (first := next(iter(self.layers.values()))).kind != "dense" and not (self.convolves or first.lattice):
             memory += min(POOLED_CACHE_BYTES, 4 * examples * first.columns * first.channels * first.atoms)
         return Cost(memory, work)
 
@@ -71,11 +83,13 @@ class Planner:
     frac: PerLayer[float]
     columns: PerLayer[int]
     centre: bool
+    large: bool = False
 
     def ours(self, model: Architecture, inputs: tuple[int, ...], classes: int) -> Blueprint:
         def planned(widths: list[int], choices: list[Choice]) -> Blueprint:
             stack, slots = model.layout(inputs, [*widths, classes], self.centre)
-            return Blueprint(inputs, stack, self._plans(slots, choices, False), self.dictionary, model.unit)
+            plans = self._plans(slots, choices, False)
+            return Blueprint(inputs, stack, plans, self.dictionary, model.unit, large=self.large)
 
         widths = model.filters + model.hidden
         full = planned(widths, self._choices(len(widths), classes))
@@ -126,6 +140,8 @@ class Planner:
             if any_size and kind != "dense":  # one setting must serve layers of any width, and 1x1 convolutions
                 (inputs, blocks), columns = covered(slot.label, slot.shape, slot.grid, frac), min(columns, slot.units)
             plan = plan_layer(slot.label, slot.units, inputs, kind, frac, columns, self.dictionary, blocks)
+            if self.large and slot.grid:
+                plan = for_large_grid(slot.label, plan)
             if plan.kind == "neighbours" and not windows:
                 raise InputError(
                     f"dictionary 'neighbours' needs a fully connected local layer below it, and {slot.label} has none; "

@@ -47,7 +47,7 @@ def classify(data: Labelled, parts: Parts, blueprint: Blueprint, recipe: Recipe,
         shown = data.x_train[(usable if parts.final else held_out)[:RECONSTRUCTIONS_KEPT]]
         arrays["reconstructions"] = reconstruct(autoencoders, on_device(shown)).cpu().numpy()
     task = supervised(train, on_device(data.y_train[labelled]), recipe, context, validate)
-    history = growth.history | {"train": fit("train", task, recipe, context)}
+    history = growth.history | {"train": fit("train", task._replace(at_once=blueprint.at_once), recipe, context)}
 
     metrics = {"val_error": validate().get("val_error"), "test_error": None, **counts(network, blueprint)}
     tally = []
@@ -60,7 +60,7 @@ def classify(data: Labelled, parts: Parts, blueprint: Blueprint, recipe: Recipe,
     if len(shape := first.grid or first.shape) == 3:
         weight = network.get_submodule(first.name).weight
         arrays["filters"] = some_filters(weight.detach()).reshape(-1, *shape).cpu().numpy()
-    return Outcome(metrics, history, pack_network(network, blueprint.stack, blueprint.inputs), arrays, tally)
+    return Outcome(metrics, history, pack_network(network, blueprint.stack, blueprint.inputs, batch), arrays, tally)
 
 
 def some_filters(weight: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ class Context:
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     progress: Callable[[str, int, int], None] = lambda stage, done, total: None
     cache_bytes: float = POOLED_CACHE_BYTES  # for what could be computed again
+    report: Callable[[str, int, dict[str, float]], None] = lambda stage, epoch, entry: None  # after each epoch
 
     def seed_for(self, *purpose: object) -> int:
         """Every draw is seeded by its purpose, so a resumed run needs no saved random state."""

@@ -25,15 +25,18 @@ from dnn_predict.training.autoencoder import Autoencoder, pretrain
 from dnn_predict.training.blueprint import MODULE, Blueprint
 from dnn_predict.training.context import Context
 from dnn_predict.training.feed import Feed, Inputs, in_batches
+from dnn_predict.training.optimiser import RATE
 from dnn_predict.training.recipe import Recipe
 from dnn_predict.training.regularisers import add_noise
 from dnn_predict.training.stopping import History
 
 # Means and covariances come from a sample of the training set. An image gives many patches, so fewer will do.
 SAMPLE_ROWS = 10_000
-SAMPLE_IMAGES = 500
+SAMPLE_IMAGES, FEWEST_IMAGES = 500, 50
 SAMPLE_NUMBERS = 2**21  # for a user's module, whose feature maps may be large
 FEWEST_ACTIVE_UNITS = 3
+# The recipes' rates suit images of this size. A step moves a unit in proportion to its inputs, so larger ones slow it.
+USUAL_PIXELS = 32 * 32
 
 
 class Growth:
@@ -50,7 +53,7 @@ class Growth:
         self.network: Any = stack.build(blueprint.stack, types).to(context.device).eval()
         self.feed = Feed(self.network, inputs)
 
-        count = SAMPLE_IMAGES if blueprint.convolves else SAMPLE_ROWS
+        count = min(SAMPLE_IMAGES if blueprint.convolves else SAMPLE_ROWS, max(FEWEST_IMAGES, blueprint.at_once))
         if blueprint.make_module:
             count = min(count, max(recipe.batch_size, SAMPLE_NUMBERS // math.prod(blueprint.inputs)))
             self.network(inputs[torch.arange(2, device=context.device)])  # lazy layers take their sizes
@@ -93,8 +96,7 @@ class Growth:
 
     def start(self, group: Group, seen: Seen, space: WeightSpace, layer: Any) -> Callable[[Tensor], Tensor] | None:
         depth = self.depths[group.name]
-        if type(layer) is nn.Conv2d:
-            layer.__class__ = FastConv2d
+        speed_up(layer, ours=not self.blueprint.make_module)
         torch.manual_seed(self.context.seed_for("weights", depth))
         if self.blueprint.make_module:
             if isinstance(layer, Twin):
@@ -102,12 +104,11 @@ class Growth:
             return None
 
         hidden, place = depth < len(self.plans), int(group.name)
-        if isinstance(layer, PredictedLinear):
-            layer.by_unit = True
-        elif type(layer) is nn.Linear:
-            layer.__class__ = FastLinear
         _initialise(layer.cpu(), self.blueprint.unit if hidden else None, self.recipe)  # the same draws on any device
         layer.to(self.context.device)
+        if self.blueprint.large and list(self.blueprint.layers)[depth - 1].grid:
+            weights = layer.v if isinstance(layer, Twin) else layer.weight
+            setattr(weights, RATE, min(1, USUAL_PIXELS / math.prod(self.blueprint.inputs[1:])))
         mean = torch.zeros(())
         if self.recipe.aids.centre and seen.x is not None:
             mean = self.network[place - 1].mean.copy_(self.first_mean if depth == 1 else _mean(seen.x.float().cpu()))
@@ -132,6 +133,16 @@ class Growth:
         feed = Feed(nn.Sequential(layer, nn.Sigmoid()), inputs)
         pretrain(stage, Autoencoder(feed, 0, schedule), self.recipe, self.context)
         return layer.weight.detach().cpu()
+
+
+def speed_up(layer: nn.Module, ours: bool) -> None:
+    """Puts a layer on the fast paths. A user's code may `view` a linear layer's outputs, so those keep their layout."""
+    if type(layer) is nn.Conv2d:
+        layer.__class__ = FastConv2d
+    elif ours and isinstance(layer, PredictedLinear):
+        layer.by_unit = True
+    elif ours and type(layer) is nn.Linear:
+        layer.__class__ = FastLinear
 
 
 def _mean(sample: Tensor) -> Tensor:

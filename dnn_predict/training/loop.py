@@ -1,7 +1,7 @@
 """The one training loop, for pre-training and fine-tuning alike."""
 
-import logging
 import math
+import sys
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,8 +17,6 @@ from dnn_predict.training.recipe import Descent
 from dnn_predict.training.regularisers import cap_norms, perturbed
 from dnn_predict.training.stopping import History, best_epoch, learning_rate, rule_fires
 
-log = logging.getLogger(__name__)
-
 # A run that ends with a loss this many times its first batch's has blown up, even if the loss is finite.
 BLOW_UP = 10
 
@@ -28,6 +26,18 @@ class Task(NamedTuple):
     examples: int  # to train on
     loss: Callable[[Tensor], Tensor]  # of the examples with these row numbers
     validate: Callable[[], dict[str, float]] = dict  # measurements for the history; early stopping reads `val_error`
+    at_once: int = sys.maxsize  # a batch of more examples goes through in pieces
+
+
+def _backward(task: Task, rows: Tensor, context: Context, share: float = 1) -> Tensor:
+    """Adds that share of the batch's gradient to the parameters', and returns that share of its loss."""
+    if len(rows) > task.at_once:
+        pieces = rows.tensor_split(math.ceil(len(rows) / task.at_once))
+        return torch.stack([_backward(task, piece, context, len(piece) / len(rows)) for piece in pieces]).sum()
+    with context.autocast():
+        loss = task.loss(rows) if share == 1 else share * task.loss(rows)
+    loss.backward()
+    return loss.detach()
 
 
 @torch.enable_grad()
@@ -52,13 +62,11 @@ def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
         for step, rows in enumerate(batches, epoch * per_epoch):
             rate = state.cooldown_lr or learning_rate(descent, step, steps)
             with perturbed(weights, descent.noise.weights):
-                with context.autocast():
-                    loss = task.loss(rows)
-                loss.backward()
+                loss = _backward(task, rows, context)
             state.optimiser.step(rate)
             if descent.max_norm:
                 cap_norms(weights[:-1] if descent.uncapped_output else weights, descent.max_norm)
-            losses[step % per_epoch] = loss.detach()
+            losses[step % per_epoch] = loss
             context.progress(stage, step + 1, state.last_epoch * per_epoch)
 
         entry = {"loss": losses.mean().item(), "lr": rate}
@@ -71,7 +79,7 @@ def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
         model.eval()
         entry |= task.validate() | {"seconds": time.perf_counter() - started}
         state.history.append(entry)
-        log.info("%s, epoch %d: %s", stage, epoch + 1, entry)
+        context.report(stage, epoch + 1, entry)
 
         if stop.patience and best_epoch(state.history) == epoch:
             state.keep_best()

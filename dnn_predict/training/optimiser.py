@@ -13,6 +13,8 @@ from torch.optim.sgd import sgd
 
 from dnn_predict.training.recipe import Descent
 
+RATE = "rate_factor"  # a parameter with this attribute learns at that multiple of the rate
+
 
 class Optimiser:
     """Biases and other parameters of one dimension or none do not decay."""
@@ -21,6 +23,9 @@ class Optimiser:
         self.descent = descent
         self.parameters: list[Tensor] = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.moments = [self._fresh_moments(parameter) for parameter in self.parameters]
+        self.groups: dict[tuple[bool, float], list[int]] = {}
+        for place, parameter in enumerate(self.parameters):
+            self.groups.setdefault((parameter.ndim > 1, getattr(parameter, RATE, 1)), []).append(place)
 
     def _fresh_moments(self, parameter: Tensor) -> dict[str, Tensor]:
         """Fused kernels walk a parameter and its moments in memory order, so the layouts must agree."""
@@ -32,14 +37,11 @@ class Optimiser:
     @torch.no_grad()
     def step(self, lr: float) -> None:
         """Applies the gradients, and clears them."""
-        for decays in (True, False):  # a user's module may leave some parameters unused
-            places = [
-                i for i, each in enumerate(self.parameters) if each.grad is not None and (each.ndim > 1) == decays
-            ]
-            if places:
+        for (decays, factor), group in self.groups.items():
+            if places := [i for i in group if self.parameters[i].grad is not None]:  # a user's module may skip some
                 parameters, moments = [self.parameters[i] for i in places], [self.moments[i] for i in places]
                 decay = self.descent.weight_decay * decays
-                self._update(parameters, moments, lr=lr, weight_decay=decay, fused=True, maximize=False)
+                self._update(parameters, moments, lr=lr * factor, weight_decay=decay, fused=True, maximize=False)
         for parameter in self.parameters:
             parameter.grad = None
 

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from dnn_predict.method.archive import Archive
 from dnn_predict.method.dictionaries.ridge import se_kernel
@@ -15,16 +15,25 @@ from dnn_predict.models.architecture import Stack
 WEIGHT_TOLERANCE = 1e-5  # relative change of a layer's weight that a change of basis may cause
 
 
+@dataclasses.dataclass
+class Packed(Archive):
+    as_trained: dict[str, Tensor]  # the factors that a change of basis has replaced, as bfloat16 products saw them
+
+
 @torch.no_grad()
-def pack_network(network: nn.Sequential, stack: Stack, inputs: tuple[int, ...]) -> Archive:
-    network = copy.deepcopy(network).cpu()
-    for layer in network.modules():
+def pack_network(network: nn.Sequential, stack: Stack, inputs: tuple[int, ...], batch: int = 1000) -> Packed:
+    """`batch` is the number of examples that the run scored at once, which decides the order of its products."""
+    network, as_trained = copy.deepcopy(network).cpu(), dict[str, Tensor]()
+    for name, layer in network.named_modules():
         if isinstance(layer, Predicted):
             _fold_blur(layer)
+            u, v = layer.u, layer.v.data
             _rebase(layer)
+            if layer.u is not u:
+                as_trained |= {f"{name}.u": u.bfloat16(), f"{name}.v": v.bfloat16()}
     archive = pack(network)
-    archive.header |= {"inputs": inputs, "stack": stack}
-    return archive
+    header = archive.header | {"inputs": inputs, "stack": stack, "batch": batch, "rebased": bool(as_trained)}
+    return Packed(archive.tensors, header, as_trained)
 
 
 def _fold_blur(layer: Predicted) -> None:

@@ -23,6 +23,7 @@ from dnn_predict.training.recipe import Parts, Recipe
 from dnn_predict.training.supervised import error_rate, scores_of, supervised
 
 ERRORS = ("error", "frame_error", "undecoded_error")
+DECODER = "decoder."  # in the saved model, how the names of its tables begin
 PROBE = 1024  # the normaliser's slope is read between zero and here
 
 
@@ -55,7 +56,7 @@ def recognise(
     train, test, window = usable[: parts.limit], data.test if parts.tested else [], blueprint.inputs[0] // FEATURES
     features = load_features(data.train) | (load_features(test) if test else {})
     normalise = normaliser([features[utterance] for utterance in train])
-    decoder, decoded = Decoder(train, decoding), dict[Utterance, np.ndarray]()
+    decoder, decoded = Decoder.counted(train, decoding), dict[Utterance, np.ndarray]()
 
     def windows(utterances: list[Utterance]) -> Windows:
         frames = torch.from_numpy(normalise([features[utterance] for utterance in utterances])).to(context.device)
@@ -93,4 +94,7 @@ def recognise(
     network.insert(0, first := Standardise(**shapes))
     first.load_state_dict({"scale": (far - shift).repeat(window) / PROBE, "mean": -shift.repeat(window)})
     stack = [("Standardise", shapes), *blueprint.stack]
-    return Outcome(metrics, history, pack_network(network, stack, blueprint.inputs), {}, [*zip(*tally, strict=True)])
+    model = pack_network(network, stack, blueprint.inputs, blueprint.inference_batch)
+    tables = vars(decoder.hmm) | {"moves": decoder.hmm.moves.astype(np.float32), "log_priors": decoder.log_priors}
+    model.tensors |= {DECODER + name: torch.from_numpy(table) for name, table in tables.items()}
+    return Outcome(metrics, history, model, {}, [*zip(*tally, strict=True)])

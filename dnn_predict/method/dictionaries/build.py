@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from dnn_predict.errors import InputError
-from dnn_predict.method.dictionaries.ridge import spatial_kernel
-from dnn_predict.method.dictionaries.space import WeightSpace
+from dnn_predict.method.dictionaries.ridge import length_scale, spatial_kernel
+from dnn_predict.method.dictionaries.space import WeightSpace, covariance
 from dnn_predict.method.plans import KINDS, Aids, Dictionary, LayerPlan, kind_of
 
 # Whitening adds this share of the mean variance to every direction, so that dead ones are not blown up.
@@ -22,12 +22,39 @@ def build_dictionary(space: WeightSpace) -> Tensor:
     kind = space.plan.kind
     u = pkgutil.resolve_name(str(kind_of(kind).builder))(space) if kind in KINDS else _from_user(space)
     if space.aids.whiten or space.aids.normalise:
-        seen = space.covariance
-        if space.plan.kind == "se_learned":  # its atoms meet the inputs through the kernel
+        seen = None if space.plan.large else space.covariance
+        if space.plan.kind == "se_learned" and seen is not None:  # its atoms meet the inputs through the kernel
             kernel = spatial_kernel(space)
             seen = kernel @ seen @ kernel
         u = torch.stack([_condition(column, seen, space) for column in u])
     return u.float()
+
+
+def build_factors(space: WeightSpace) -> tuple[Tensor, Tensor]:
+    """For SE on a lattice, the dictionaries of the two axes. Each is solved and whitened along its own axis."""
+    assert space.plan.lattice is not None
+    options = space.options.model_copy(update={"length_scale": length_scale(space)})
+    maps, factors = space.samples.unflatten(1, space.sides), []
+    for lines, count in zip((maps.mT, maps), space.plan.lattice, strict=True):
+        side = lines.shape[2]
+        plan = LayerPlan("se", space.plan.units, 1, side, (side, 1), count, space.columns)
+        axis = WeightSpace(plan, options, space.aids, space.generator, (lines - lines.mean(0)).flatten(0, 1))
+        # One from each stretch of the axis: a gap between uniform draws would hide a whole stripe of the image.
+        edges = torch.arange(count + 1) * side // count
+        axis.locations = (
+            edges[:-1] + (torch.rand(space.columns, count, generator=space.generator) * edges.diff()).long()
+        )
+        factors.append(build_dictionary(axis))
+    down, across = factors
+    if space.aids.normalise:
+        pooled = torch.stack([_variance((maps @ b).mT @ a) for a, b in zip(down, across, strict=True)])
+        down = down * torch.where(pooled > 0, _variance(maps) / pooled, 1).sqrt()[:, None, None]
+    return down, across
+
+
+def _variance(samples: Tensor) -> Tensor:
+    """The trace of their covariance."""
+    return (samples - samples.mean(0)).square_().sum() / max(1, len(samples) - 1)
 
 
 def _from_user(space: WeightSpace) -> Tensor:
@@ -45,8 +72,9 @@ def _from_user(space: WeightSpace) -> Tensor:
     return u.detach().to("cpu", torch.float64)
 
 
-def _condition(u: Tensor, covariance: Tensor, space: WeightSpace) -> Tensor:
-    pooled_covariance = u.T @ covariance @ u
+def _condition(u: Tensor, seen: Tensor | None, space: WeightSpace) -> Tensor:
+    """`seen` is the inputs' covariance, unless that is too large to form."""
+    pooled_covariance = covariance(space.samples @ u.float()) if seen is None else u.T @ seen @ u
     variance = pooled_covariance.trace()
     if variance <= 0:  # the column sees only constant inputs
         return u
@@ -56,7 +84,8 @@ def _condition(u: Tensor, covariance: Tensor, space: WeightSpace) -> Tensor:
         gains = (variances / variances.mean() + WHITENING_FLOOR) ** (-space.aids.whiten / 2)
         u = u @ ((directions * gains) @ directions.T)
         variance = (variances * gains**2).sum()
-    return u * (space.covariance.trace() / variance).sqrt() if space.aids.normalise else u
+    total = _variance(space.samples) if seen is None else space.covariance.trace()
+    return u * (total / variance).sqrt() if space.aids.normalise else u
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def run_rica(
     recipe: RicaRecipe,
     context: Context,
 ) -> Outcome:
-    data, folds = _on_byte_scale(data), data.fold_splits(parts.validation, parts.limit, parts.final)
+    (data, gain), folds = _on_byte_scale(data), data.fold_splits(parts.validation, parts.limit, parts.final)
     fitted = np.unique(np.concatenate([train for train, _ in folds]))
     images = torch.from_numpy(data.x_train[fitted] if data.unlabelled is None else data.unlabelled)
     patches = sample_patches(images, model.size, recipe.patches, context.generator("patches")).to(context.device)
@@ -88,16 +88,18 @@ def run_rica(
     shown = some_filters(filters)
     arrays = {"filters": shown.cpu().numpy(), "patterns": whitening.undo(shown).cpu().numpy()}
     tally = [np.sum(test_wrong, 0), np.full(len(test_labels), len(folds))] if parts.tested else []
-    return Outcome(metrics, history, Archive(weights | {"svm": torch.stack(classifiers)}, {}), arrays, tally)
+    header = {"inputs": data.x_train.shape[1:], "gain": gain}
+    return Outcome(metrics, history, Archive(weights | {"svm": torch.stack(classifiers)}, header), arrays, tally)
 
 
-def _on_byte_scale(data: Labelled) -> Labelled:
+def _on_byte_scale(data: Labelled) -> tuple[Labelled, float]:
     """The floors of normalisation and whitening are meant for pixels that span 0-255."""
     if data.x_train.dtype == np.uint8:
-        return data
+        return data, 1
     gain = 255 / (float(np.ptp(data.x_train)) or 1)
     unlabelled = None if data.unlabelled is None else gain * data.unlabelled
-    return dataclasses.replace(data, x_train=gain * data.x_train, x_test=gain * data.x_test, unlabelled=unlabelled)
+    scaled = dataclasses.replace(data, x_train=gain * data.x_train, x_test=gain * data.x_test, unlabelled=unlabelled)
+    return scaled, gain
 
 
 @dataclasses.dataclass
@@ -131,6 +133,7 @@ def _learn_filters(bank: nn.Module, objective: Objective, recipe: RicaRecipe, co
     history: History = []
     for entry in _timed(descend(bank, objective, recipe.tolerance, recipe.epochs), "loss"):
         history.append(entry)
+        context.report("rica", len(history), entry)
         context.progress("rica", len(history), math.ceil(recipe.epochs / ITERATIONS_PER_ROUND))
     context.checkpoints.save("rica", bank.state_dict(), history)
     return history
