@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from made_up import write_corpus
+from made_up import houses, write_corpus
 
 from dnn_predict.cli import main
 from dnn_predict.paths import options_of
@@ -23,6 +23,7 @@ DIGITS = "data=mnist_5k data.limit=200 data.validation=0.05"
 STEPS = "train.epochs=2 train.batch_size=50"
 MLP = f"{DIGITS} {STEPS} model.hidden=[12,8] columns=3"
 CONVNET = f"experiment=cifar_convnet {DIGITS} {STEPS} model.filters=[4,4,4] model.hidden=[6] model.unit=silu"
+TABLE = f"data=table data.path=houses.csv {STEPS} model.hidden=[12,8] columns=3 frac=0.5"
 RICA = f"{DIGITS} model.features=12 columns=3 train.patches=1000 train.epochs=5"
 EXPERIMENTS = dict.fromkeys(options_of("experiment"), MLP) | {
     "cifar_convnet": CONVNET,
@@ -37,6 +38,8 @@ CASES = {
     **{f"rica {name}": f"experiment=cifar_rica {RICA} dict={name}" for name in ("nokernel", "low_rank", "emp")},
     "authors' recipe": f"train=sgd_2013 {MLP} train.pretrain.epochs=1",
     "noise": f"{MLP} train.dropout=0.2 train.input_dropout=0.1 train.noise.activations=0.1 train.noise.weights=0.01",
+    "table": f"{TABLE} data.target=kind",
+    "regression": f"{TABLE} data.target=price",
     "maxout": f"{MLP} model.unit=maxout train.pretrain.epochs=0 train.penalty.l2=0.01",
 }
 
@@ -48,6 +51,8 @@ def run(case, folder, *more):
     with contextlib.chdir(folder), quiet, cache:
         if "data.path=TIMIT" in words:
             write_corpus(Path("TIMIT"))
+        if "data=table" in words:
+            houses().to_csv("houses.csv")
         assert main(words) == 0
     (made,) = Path(folder, "results/runs").iterdir()
     return made

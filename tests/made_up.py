@@ -1,8 +1,9 @@
-"""Records of runs that never took place, and speech that nobody spoke."""
+"""Records of runs that never took place, houses that nobody built, and speech that nobody spoke."""
 
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import soundfile
 
 from dnn_predict.runner.config import resolve
@@ -30,6 +31,17 @@ def stored(*overrides, error=0.02, val=None, fingerprint="f", finished="2020", v
         **usual | fields,
     )
     return Stored(record, Path())
+
+
+def houses(count=300):
+    """Columns in very different units, with gaps. The price follows from them, give or take 5,000."""
+    random = np.random.RandomState(0)
+    area, tax = random.uniform(0.004, 0.02, count).round(5), random.normal(30_000, 9000, count).round(2)
+    garden = random.choice(["None", "small", "größer"], count)
+    price = (1e7 * area + 60_000 * (garden == "None") + random.normal(2e5, 5000, count)).round(2)
+    tax[random.random(count) < 0.1] = np.nan
+    kind = np.where(area > 0.012, "house", "flat")
+    return pd.DataFrame({"area": area, "tax paid": tax, "garden": garden, "kind": kind, "price": price})
 
 
 def write_corpus(folder, name_of=str.upper, audio_format="NIST"):

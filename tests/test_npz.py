@@ -217,7 +217,7 @@ def test_the_fingerprint_follows_the_content_not_the_file(tmp_path):
         ({"x_train": np.full((6, 5, 6, 3), "1")}, "x_train must hold numbers"),
         ({"y_train": np.array(["cat", "dog"] * 3)}, "some hold names and some numbers"),
         ({"y_train": np.array(["cat", " "] * 3)}, r"y_train\[1\] is '', a missing label"),
-        ({"y_train": np.full(6, 1j)}, "names or whole numbers, not complex"),
+        ({"y_train": np.full(6, 1j)}, "names or numbers, not complex"),
         ({"train_images": np.zeros(6)}, "x_train and train_images could each be meant"),
         ({"x_test": np.full((4, 5, 6, 3), 0.5)}, "x_train runs from . to 25. but x_test runs from 0.5 to 0.5"),
         ({"y_train": np.eye(3)[np.arange(6) % 3], "y_test": np.eye(2)[[0, 1, 1, 0]]}, "y_train has 3 and y_test has 2"),

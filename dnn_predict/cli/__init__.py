@@ -62,7 +62,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     reproduce = add("reproduce", "run the sweeps behind the figures, and draw them", FIGURE_WORDS)
     reproduce.add_argument("--dry-run", action="store_true", help="list the runs left, and estimate their time")
     results = add("results", "print the table of finished runs", "results_dir=DIR")
-    results.add_argument("--csv", action="store_true", help="every column, with errors as fractions")
+    results.add_argument("--csv", action="store_true", help="every column, with error rates as fractions")
     results.add_argument("--mean", action="store_true", help="average the runs that differ in seed alone")
     results.add_argument("--best", action="store_true", help="each dictionary and frac's best setting on validation")
     results.add_argument("--ensemble", action="store_true", help="add the error of the seeds' averaged predictions")

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from dnn_predict.errors import DnnpError, InputError
 from dnn_predict.runner.config import each, expand, is_hydra, key_of, parse_override, resolve
 from dnn_predict.runner.job import Job, require_writable
-from dnn_predict.store.records import Record
+from dnn_predict.store.records import Record, error_text
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def _run_one(job: Job) -> Record:
 def _summary(job: Job, record: Record) -> str:
     metrics = record.metrics
     errors = sorted((key for key in metrics if key.endswith("_error")), key=lambda key: key != "test_error")
-    lines = {key.replace("_", " "): f"{metrics[key]:.2%}" for key in errors if metrics[key] is not None}
+    lines = {key.replace("_", " "): error_text(e, record.metric) for key in errors if (e := metrics[key]) is not None}
     lines |= {
         "data": record.data_title,
         "learned": f"{metrics['learned_params']:,} ({metrics['proportion_learned']:.1%} in the predicted layers)",

@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 MAX_COLOURS = 4
 BRIGHT = 100  # floats that reach this, and stay within 0-255, are on the scale of bytes
 CONTRAST = 16  # in a channel with this standard deviation, rounding adds 0.03% to the variance
+FEWEST_PIXELS = 64
 SAMPLE = 1000  # examples that stand for a split
 MISSING = ("", "nan", "NaN", "NAN", "-nan", "<NA>", "NaT", "N/A", "n/a", "#N/A")
 PERHAPS_MISSING = ("NA", "null", "NULL", "?")  # these are also real classes' names
@@ -65,6 +66,14 @@ def sample(x: np.ndarray) -> np.ndarray:
     return x[np.linspace(0, len(x) - 1, min(len(x), SAMPLE), dtype=int)]
 
 
+def like_pixels(x: np.ndarray) -> bool:
+    """Whether many features share one range, but for some that seldom move. Standardising would blow those up."""
+    if x.shape[1] < FEWEST_PIXELS or not (peak := np.abs(x, dtype=float).max()) > 0:
+        return False
+    busy = (x != np.median(x, 0)).mean(0) > 0.1
+    return bool((np.ptp(x[:, busy], 0) >= peak / 4).all())
+
+
 def require_one_scale(pair: Mapping[str, np.ndarray]) -> None:
     """Refuses samples of two splits if only one of them was rescaled or centred."""
     flat = (x.reshape(len(x), -1) for x in pair.values())
@@ -85,14 +94,14 @@ def require_one_scale(pair: Mapping[str, np.ndarray]) -> None:
 
 
 def as_labels(name: str, y: np.ndarray, examples: int) -> np.ndarray:
-    """One name or whole number for each example, from a vector, a column, a row or one-hot rows."""
+    """One name or number for each example, from a vector, a column, a row or one-hot rows."""
     if y.ndim == 2 and len(y) == examples and y.shape[1] > 1 and y.dtype.kind in "buif":
         if (wrong := np.flatnonzero(((y == 1).sum(1) != 1) | ((y != 0).sum(1) != 1))).size:
             raise InputError(f"{name} has {y.shape[1]} columns, but {name}[{wrong[0]}] is not one-hot")
         return y.argmax(1)
     if y.shape not in ((examples,), (examples, 1), (1, examples)):
         raise InputError(
-            f"{name} has shape {y.shape}; give one class for each of the {examples} examples, "
+            f"{name} has shape {y.shape}; give one target for each of the {examples} examples, "
             "which must lie along their array's first axis"
         )
     y = y.ravel()
@@ -102,12 +111,9 @@ def as_labels(name: str, y: np.ndarray, examples: int) -> np.ndarray:
         if (doubtful := y[np.isin(y, PERHAPS_MISSING)]).size:
             log.warning("%s: '%s' is read as a class; if it means no label, drop those examples", name, doubtful[0])
     elif y.dtype.kind in "buif":
-        numbers = y.astype(np.float64)
-        usable, rule = np.isfinite(numbers) & (numbers == numbers.round()), "not a name or a whole number"
-        if usable.all() and numbers.min() == -1 and numbers.max() > 1:
-            usable, rule = numbers != -1, "which often means unlabelled; drop those examples, or renumber that class"
+        usable, rule = np.abs(y, dtype=float) <= np.finfo(np.float32).max, "not a name or a finite float32 number"
     else:
-        raise InputError(f"{name} must hold names or whole numbers, not {y.dtype}")
+        raise InputError(f"{name} must hold names or numbers, not {y.dtype}")
     if not usable.all():
         raise InputError(f"{name}[{usable.argmin()}] is {y[usable.argmin()].item()!r}, {rule}")
     return y

@@ -15,6 +15,7 @@ from numpy.lib import format as npy
 from dnn_predict.data.custom import ROLES, Part, assemble, located, roles_in
 from dnn_predict.data.dataset import Labelled, listed
 from dnn_predict.data.forms import as_labels, channels_first
+from dnn_predict.data.targets import Goal, goal_of, require_classes
 from dnn_predict.errors import InputError
 from dnn_predict.memory import require_bytes
 
@@ -37,7 +38,7 @@ Names = dict[str, dict[str, str]]  # for each split's role, the archive's names 
 Headers = dict[str, tuple[tuple[int, ...], np.dtype]]  # each array's shape and type
 
 
-def load(data_dir: Path, path: Path | None = None) -> Labelled:
+def load(data_dir: Path, path: Path | None = None, task: Goal | None = None) -> Labelled:
     if path is None:
         raise InputError(f"data=npz needs data.path=FILE, an archive from numpy.savez; {ADVICE}")
     with located(data_dir, path, folder=False) as file:
@@ -53,7 +54,7 @@ def load(data_dir: Path, path: Path | None = None) -> Labelled:
             sizes = [(math.prod(headers[name][0]), headers[name][1].itemsize) for name in used]
             require_bytes(sum(count * (width + min(width, 4)) for count, width in sizes), "reading it")
             arrays = {name: _array(archive, name) for name in used}
-        return _dataset(file.stem, splits, arrays)
+        return _dataset(file.stem, splits, arrays, task)
 
 
 @contextlib.contextmanager
@@ -120,7 +121,7 @@ def _splits(headers: Headers) -> Names:
     return splits
 
 
-def _dataset(title: str, splits: Names, arrays: dict[str, np.ndarray]) -> Labelled:
+def _dataset(title: str, splits: Names, arrays: dict[str, np.ndarray], task: Goal | None) -> Labelled:
     layout = arrays["channels_last"].tolist() if "channels_last" in arrays else None
     if layout not in (True, False, None):
         raise InputError("channels_last must be True or False")
@@ -146,7 +147,11 @@ def _dataset(title: str, splits: Names, arrays: dict[str, np.ndarray]) -> Labell
         raise InputError(f"of {', '.join(names['y'] for names in splits.values())}, some hold names and some numbers")
     if "folds" in arrays and len(parts) == 1:
         raise InputError("folds list training rows, so they need x_test and y_test too")
-    return assemble(title, parts, checked_folds(arrays["folds"], shape[0]) if "folds" in arrays else None)
+    task = task or ("classification" if one_hot else goal_of(splits["train"]["y"], parts["train"].y, len(shape) > 2))
+    if task == "classification":
+        for role, part in parts.items():
+            require_classes(splits[role]["y"], part.y)
+    return assemble(title, parts, checked_folds(arrays["folds"], shape[0]) if "folds" in arrays else None, task)
 
 
 def checked_folds(folds: np.ndarray, examples: int) -> np.ndarray:

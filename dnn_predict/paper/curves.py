@@ -76,6 +76,9 @@ def _draw_panel(axes: Axes, shown: Shown) -> None:
         notes.append(file.note)
 
     _label_axes(axes, panel)
+    if shown.runs and shown.runs[0].record.metric == "rmse":
+        axes.set_ylabel("Test RMSE, in the target's units")
+        axes.yaxis.set_major_formatter("{x:,g}")
     if not seeds:
         axes.set_title(f"{file.title}: no runs with a test error yet")
         return

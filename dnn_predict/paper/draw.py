@@ -1,7 +1,9 @@
 """Draws a sweep's figure into files."""
 
 import io
+import logging
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from dnn_predict.paper.curves import draw_errors
 from dnn_predict.paper.filters import draw_features, draw_filters
 from dnn_predict.paper.matching import Chart
 from dnn_predict.store.identity import digest
+
+log = logging.getLogger(__name__)
 
 DRAWERS = {"errors": draw_errors, "features": draw_features, "filters": draw_filters}
 LONGEST_LABEL = 100
@@ -34,11 +38,15 @@ def _stem(chart: Chart) -> str:
 
 def draw(chart: Chart, folder: Path, formats: Sequence[str] = ("png",)) -> list[Path]:
     paths = [folder / f"{_stem(chart)}.{suffix}" for suffix in formats]
-    with matplotlib.rc_context({"text.parse_math": False}):  # titles and labels are the user's text
+    # Titles and labels are the user's text, in any script.
+    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph .* missing|Matplotlib currently does not support")
         figure = DRAWERS[chart.sweep.draw](chart.panels)
         for suffix, path in zip(formats, paths, strict=True):
             picture, undated = io.BytesIO(), {"CreationDate": None} if suffix == "pdf" else None
             figure.savefig(picture, format=suffix, dpi=130, metadata=undated)
             figure.set_layout_engine("none")  # laying out takes longer than drawing
             write_atomically(path, picture.getvalue())
+    if caught:
+        log.warning("%s: %s", paths[0], caught[0].message)  # matplotlib warns for each letter that its font lacks
     return paths

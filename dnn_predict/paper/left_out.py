@@ -38,12 +38,9 @@ def explain(own: Sequence[Stored], shown: Sequence[Shown], request: Request, off
             alike[signature(record.config, record.method_version, ["frac"]), record.data_fingerprint].append(record)
     if not alike:
         return []
-    content = {
-        r.data_path or r.data_name: r.data_fingerprint
-        for r in records
-        if r.data_path or r.data_name not in FILE_FORMATS
-    }
-    content |= {str(panel.example.data.path): now for panel in panels if (now := panel.fingerprint)}
+    content = {_reading(r): r.data_fingerprint for r in records if r.data_path or r.data_name not in FILE_FORMATS}
+    for data, now in ((panel.example.data, panel.fingerprint) for panel in panels if panel.fingerprint):
+        content[str(data.path), data.test and str(data.test), data.target, data.ignore, data.categorical] = now
     sweeps = read_request([sweep.name for sweep in request.sweeps]).sweeps  # so that each command is whole
     advice: collections.Counter[Advice] = collections.Counter()
     # Ordinary networks come last: they lack the dictionaries' keys, so their companions' command may take them too.
@@ -51,7 +48,7 @@ def explain(own: Sequence[Stored], shown: Sequence[Shown], request: Request, off
     for group in sorted(largest, key=lambda group: "frac" not in group[0].config):
         record = group[-1]
         data = record.data_path or record.data_name
-        if content.get(data, record.data_fingerprint) != record.data_fingerprint:
+        if content.get(_reading(record), record.data_fingerprint) != record.data_fingerprint:
             advice[f"on {data}, which has changed since; run them again"] += len(group)
             continue
         found = _advise(record, sweeps, panels)
@@ -65,6 +62,13 @@ def explain(own: Sequence[Stored], shown: Sequence[Shown], request: Request, off
     if rest := sum(map(len, alike.values())) - sum(count for _, count in lines):
         lines.append(("with other settings; `dnnp results` lists them", rest))
     return [f"left out {count} run{'s' * (count > 1)} {text}" for text, count in lines]
+
+
+def _reading(record: Record) -> tuple[Any, ...]:
+    """One table gives other data with other columns."""
+    data = record.config["data"]
+    columns = (tuple(data.get(key, ())) for key in ("ignore", "categorical"))
+    return record.data_path or record.data_name, record.test_path, data.get("target"), *columns
 
 
 def _also_takes(wider: Advice, narrower: Advice, record: Record) -> bool:
@@ -116,6 +120,7 @@ def _overrides(record: Record, panel: Panel, series: Series) -> list[str] | None
     words += [f"{key}={as_text(value)}" for key, value in want.items() if key not in ignored and have.get(key) != value]
     if record.data_path and record.data_path != str(base.data.path):
         words.append(f"data.path={record.data_path}")
+    words += [f"data.test={record.test_path}"] * bool(record.test_path)
     unsuited = record.data_name not in (usual["data.name"], *panel.file.data)
     return [f"experiment={want['experiment']}"] * unsuited + words
 

@@ -17,6 +17,7 @@ from dnn_predict.runner.settings import PLACEMENT, Run
 
 log = logging.getLogger(__name__)
 
+DATA_FILES = ("data.path", "data.test", "data.title")  # the data's own mark stands for these
 Relation = Literal["better than", "level with"]
 
 
@@ -116,7 +117,7 @@ class Panel:
         """A name such as npz can stand for any data; a path says which."""
         run = self.example
         try:
-            return run.data.load(run.data_dir).fingerprint if run.data.path else None
+            return run.load().fingerprint if run.data.path else None
         except MissingDataError as error:
             if not self.has_usual_data:
                 raise
@@ -248,5 +249,5 @@ def _panel(file: PanelFile, usual: Sequence[Series], given: dict[str, str]) -> P
         present = dict.fromkeys(text for one in series for text in one.overrides if key_of(text) in picked)
         raise _UnsuitedError(f"no curve has {' '.join(given[key] for key in picked)}; they have {', '.join(present)}")
     differs = any(new.example.identity() != old.example.identity() for new, old in zip(series, usual, strict=True))
-    changes = [text for key, text in applied.items() if differs and key not in {*PLACEMENT, "data.path", "data.title"}]
+    changes = [text for key, text in applied.items() if differs and key not in {*PLACEMENT, *DATA_FILES}]
     return Panel(file, tuple(series), tuple(to_run), tuple(changes), series[0].data == usual[0].data)

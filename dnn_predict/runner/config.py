@@ -25,7 +25,7 @@ from dnn_predict.runner.experiments import parse
 from dnn_predict.runner.settings import Run
 
 GROUPS = ("experiment", "data", "model", "train", "dict")
-TEXT_KEYS = ("results_dir", "data_dir", "data.path", "data.title")
+TEXT_KEYS = ("results_dir", "data_dir", "data.path", "data.title", "data.target", "data.test")
 MAX_RUNS = 100_000
 MOST_FAULTS = 10
 T = TypeVar("T")

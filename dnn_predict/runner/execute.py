@@ -60,7 +60,7 @@ def execute(
 
 def _train_and_record(job: Job, context: Context) -> Record:
     settings = job.settings
-    data = settings.data.load(settings.data_dir)
+    data = settings.load()
     commit()  # as it is now, not as it may be when the run ends
     log.info("starting %s on %s", job.run_id, context.device)
     started, cpu_started = time.perf_counter(), time.process_time()
@@ -68,7 +68,7 @@ def _train_and_record(job: Job, context: Context) -> Record:
     if not all(value is None or math.isfinite(value) for value in outcome.metrics.values()):
         raise DivergedError(f"the run's metrics are not finite: {outcome.metrics}")
     train_seconds = sum(entry.get("seconds", 0) for stage in outcome.history.values() for entry in stage)
-    outcome.model.header["class_names"] = data.class_names
+    outcome.model.header |= {"class_names": data.class_names, "preparation": data.preparation}
     write_atomically(job.folder / WEIGHTS, weights := outcome.model.serialise())
     if "filters" in outcome.arrays:
         try:
@@ -87,6 +87,7 @@ def _train_and_record(job: Job, context: Context) -> Record:
         data_title=data.title,
         data_fingerprint=data.fingerprint,
         class_names=list(data.class_names),
+        metric="error_rate" if data.classes else "rmse",
         metrics=outcome.metrics | {"model_bytes": len(weights)},
         timings={
             "train_seconds": train_seconds,

@@ -70,7 +70,7 @@ class NetworkRun(Run):
         """The proportion learned counts the predicted layers alone, so a user must know which of theirs are left."""
         if isinstance(self.model, Architecture) or self.dictionary.kinds == {"dense"}:
             return super().describe(data)
-        layers = self.blueprint(self.inputs(data), data.classes).layers
+        layers = self.blueprint(self.inputs(data), data.outputs).layers
         left = [slot for slot, plan in layers.items() if plan.kind == "dense"]
         share = 1 - sum(slot.weights for slot in left) / sum(slot.weights for slot in layers)
         names = listed([slot.name.removeprefix("1.") for slot in left]) or "none"
@@ -80,7 +80,9 @@ class NetworkRun(Run):
         if not isinstance(data, Labelled):
             raise InputError(f"experiment={self.experiment} needs labelled images or vectors, not {self.data.name}")
         examples, held = len(data.split(*self.parts[:3])[0]), data.x_train.nbytes + data.x_test.nbytes
-        return self.check_network(self.inputs(data), data.classes, examples, 3 * held)
+        if not data.classes and self.train.loss not in ("cross_entropy", "squared_error"):  # the first is the default
+            raise InputError(f"train.loss={self.train.loss} is for classes; regression always takes the squared error")
+        return self.check_network(self.inputs(data), data.outputs, examples, 3 * held)
 
     def check_network(self, inputs: tuple[int, ...], classes: int, examples: int, data_bytes: float) -> Cost:
         for message, found in self._conflicts(images=len(inputs) == 3).items():
@@ -131,7 +133,7 @@ class NetworkRun(Run):
     def perform(self, data: Any, context: "Context") -> "Outcome":
         from dnn_predict.training.classify import classify
 
-        return classify(data, self.parts, self.blueprint(self.inputs(data), data.classes), self.train, context)
+        return classify(data, self.parts, self.blueprint(self.inputs(data), data.outputs), self.train, context)
 
 
 @functools.lru_cache(maxsize=64)  # a sweep has many runs of each module
@@ -189,6 +191,8 @@ class RicaRun(Run):
     def check(self, data: Dataset) -> Cost:
         if not isinstance(data, Labelled) or data.x_train.ndim != 4:
             raise InputError(f"experiment={self.experiment} needs labelled images, and data={self.data.name} has none")
+        if not data.classes:
+            raise InputError(f"experiment={self.experiment} ends in a classifier, and these targets are numbers")
         model, train = self.model, self.train
         channels, height, width = data.x_train.shape[1:]
         quadrants((height, width), model.size, model.stride)

@@ -29,7 +29,7 @@ class Job:
     @classmethod
     def plan(cls, settings: Run, overrides: Sequence[str] = ()) -> "Job":
         """Reads the data, and refuses settings that cannot run on it."""
-        data = settings.data.load(settings.data_dir)
+        data = settings.load()
         name = run_id(settings.identity(), data.fingerprint, settings.method_version)
         return cls(settings, name, settings.check(data), tuple(overrides))
 
@@ -39,7 +39,7 @@ class Job:
 
     def reading(self) -> str:
         """What the run reads."""
-        return self.settings.describe(self.settings.data.load(self.settings.data_dir))
+        return self.settings.describe(self.settings.load())
 
     def require_memory(self, free: float) -> None:
         require_bytes(self.cost.bytes, self.run_id, free, ".\nUse a smaller model, frac, columns or batch size.")

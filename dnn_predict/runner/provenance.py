@@ -32,7 +32,8 @@ def provenance(settings: Run, context: Context) -> dict[str, Any]:
         "threads": torch.get_num_threads(),
         "precision": str(context.dtype).removeprefix("torch."),
         "resumed": context.checkpoints.resumed,
-        "paths": {"data_dir": str(settings.data_dir), "data.path": settings.data.path and str(settings.data.path)},
+        "paths": {"data_dir": str(settings.data_dir), "data.path": settings.data.path and str(settings.data.path)}
+        | ({"data.test": str(settings.data.test)} if settings.data.test else {}),
     }
 
 

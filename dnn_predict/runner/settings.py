@@ -55,6 +55,9 @@ class Run(Section):
     def parts(self) -> Parts:
         return Parts(self.data.validation, self.data.limit, self.split == "final", self.split != "tune")
 
+    def load(self) -> Dataset:
+        return self.data.load(self.data_dir, self.parts.final)
+
     def identity(self) -> dict[str, Any]:
         decisive: dict[str, Any] = super().identity() | {"seed": self.seed}
         if users := self.dictionary.kinds - KINDS.keys():

@@ -45,7 +45,7 @@ def plan(runs: Iterable[Sequence[str]]) -> list[Job]:
     jobs: list[Job] = []
     for _, group in itertools.groupby(each(lambda run: (resolve(run), run), runs), lambda run: run[0].data):
         first, _ = (resolved := list(group))[0]
-        first.data.load(first.data_dir)  # data that cannot be read is tried once, not once a run
+        first.load()  # data that cannot be read is tried once, not once a run
         jobs += each(lambda run: Job.plan(*run), resolved)
     return list({job.folder: job for job in jobs}.values())
 

@@ -38,7 +38,7 @@ def read_run(folder: Path, model: nn.Module | None = None) -> tuple[nn.Sequentia
     archive = Archive.read(path)
     if "stack" not in archive.header:
         raise InputError(f"{path} is not a run's network; load it with dnn_predict.load(model, path)")
-    if (archive.header["stack"][-1][0] == MODULE) != (model is not None):
+    if (MODULE in dict(archive.header["stack"])) != (model is not None):
         raise InputError(f"{folder}: a run of your own module, and no other, opens by load_run(folder, model=MyNet())")
     types: dict[str, Any] = stack.TYPES | {MODULE: lambda: copy_of(model).to("cpu").float()}  # type: ignore[type-var,union-attr]
     network = unpack(stack.build(archive.header["stack"], types), archive, path).eval()

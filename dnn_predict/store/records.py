@@ -4,10 +4,10 @@ import io
 import logging
 import zipfile
 import zlib
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -24,6 +24,10 @@ OUTCOMES = ("test_mistakes", "test_chances")  # arrays: for each test example or
 FILE_FORMATS = ("npz", "folder", "table")  # names of data that can stand for any data set
 
 
+def error_text(error: float, metric: str) -> str:
+    return f"{float(f'{error:.4g}'):,.15g} RMSE" if metric == "rmse" else f"{error:.2%}"
+
+
 class Record(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, extra="allow")
 
@@ -34,6 +38,7 @@ class Record(BaseModel):
     data_title: str
     data_fingerprint: str
     class_names: list[str] | None = None  # in the order of the model's outputs
+    metric: Literal["error_rate", "rmse"] = "error_rate"  # what its errors are: shares, or in the target's units
     metrics: dict[str, int | float | None]
     timings: dict[str, float]
     work: float
@@ -58,6 +63,10 @@ class Record(BaseModel):
     @property
     def data_path(self) -> str | None:
         return self.provenance.get("paths", {}).get("data.path")
+
+    @property
+    def test_path(self) -> str | None:
+        return self.provenance.get("paths", {}).get("data.test")
 
     @property
     def finished(self) -> str:
@@ -133,11 +142,13 @@ def read_arrays(folder: Path, names: Container[str] | None = None) -> dict[str, 
         return {}
 
 
-def ensemble_error(folders: Iterable[Path]) -> float | None:
-    """The test error of the runs' averaged class probabilities; None unless every run saved them."""
-    total, labels = np.zeros(()), None
+def ensemble_error(folders: Sequence[Path]) -> float | None:
+    """The test error of the runs' averaged class probabilities or numbers; None unless every run saved them."""
+    total, labels = np.zeros(()), np.zeros(())
     for arrays in map(read_arrays, folders):
-        if "test_probabilities" not in arrays:
+        if (answers := arrays.get("test_probabilities", arrays.get("test_predictions"))) is None:
             return None
-        total, labels = total + arrays["test_probabilities"].astype(np.float32), arrays["test_labels"]
+        total, labels = total + answers.astype(np.float32), arrays["test_labels"]
+    if total.ndim == 1:
+        return float(np.sqrt(np.square(total / len(folders) - labels).mean()))
     return float((total.argmax(1) != labels).mean())

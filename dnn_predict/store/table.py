@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from dnn_predict.store.identity import as_text, digest, flatten
-from dnn_predict.store.records import COUNTS, FILE_FORMATS, Record
+from dnn_predict.store.records import COUNTS, FILE_FORMATS, Record, error_text
 
 NAMED = {"experiment": "experiment", "data": "data.name", "recipe": "train.name", "dict": "dict.name"}
 SHOWN = {**NAMED, "frac": "frac", "columns": "columns", "seed": "seed"}
-COLUMNS = ["run_id", *SHOWN, *COUNTS, "val_error", "test_error", "train_seconds", "changes", "setting"]
+COLUMNS = ["run_id", *SHOWN, *COUNTS, "val_error", "test_error", "train_seconds", "changes", "setting", "metric"]
 
 
 def _known_name(record: Record) -> str:
@@ -43,7 +43,7 @@ def table(records: Sequence[Record]) -> pd.DataFrame:
         setting = digest(unseeded | {"fingerprint": record.data_fingerprint})
         row = {column: flat.pop(key, None) for column, key in SHOWN.items()}
         row = {column: as_text(value) if isinstance(value, list) else value for column, value in row.items()}
-        row |= record.metrics | {"train_seconds": record.timings["train_seconds"]}
+        row |= record.metrics | {"train_seconds": record.timings["train_seconds"], "metric": record.metric}
         alike.setdefault(tuple(str(row[column]) for column in NAMED), []).append((row, flat))
         row |= {"run_id": record.run_id, "setting": setting, "data": labels[record.data_name, record.data_fingerprint]}
         rows.append(row)
@@ -57,6 +57,8 @@ def table(records: Sequence[Record]) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=COLUMNS + extra, dtype=object)
     numbers = ["seed", *COUNTS, "val_error", "test_error", "train_seconds", *extra]
     frame[numbers] = frame[numbers].apply(pd.to_numeric)
+    if "rmse" not in set(frame["metric"]):
+        del frame["metric"]
     return frame.sort_values([*NAMED, "proportion_learned", "changes", "setting", "seed"], ignore_index=True)
 
 
@@ -90,16 +92,19 @@ def for_terminal(frame: pd.DataFrame) -> str:
         "static_params": ("static", "{:,}"),
         "model_bytes": ("saved bytes", "{:,.0f}"),
         "proportion_learned": ("proportion", "{:.3f}"),
-        "val_error": ("val", "{:.2%}"),
-        "test_error": ("test", "{:.2%}"),
-        "ensemble_error": ("ensemble", "{:.2%}"),
+        "val_error": ("val", ""),
+        "test_error": ("test", ""),
+        "ensemble_error": ("ensemble", ""),
         "train_seconds": ("seconds", "{:.1f}"),
         "changes": ("changes", "{}"),
     }
     cells = {}
     for column, (heading, form) in ({key: (key, "{}") for key in [*SHOWN, "seeds"]} | formats).items():
         if column in frame and (column != "changes" or frame[column].any()):
-            cells[heading] = ["-" if pd.isna(value) else form.format(value) for value in frame[column]]
+            cells[heading] = [
+                "-" if pd.isna(value) else form.format(value) if form else error_text(value, metric)
+                for value, metric in zip(frame[column], frame.get("metric", [""] * len(frame)), strict=True)
+            ]
     aligned = [[heading, *texts] for heading, texts in cells.items()]
     widths = [max(map(len, column)) for column in aligned]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*aligned, strict=True))

@@ -1,4 +1,4 @@
-"""A network that tells the classes of images or vectors."""
+"""A network that tells the classes of images or vectors, or predicts a number from them."""
 
 import numpy as np
 import torch
@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from dnn_predict.data.dataset import Labelled
 from dnn_predict.method.layers.counts import count_parameters
+from dnn_predict.models.architecture import Stack
+from dnn_predict.models.stack import Standardise
 from dnn_predict.training.autoencoder import reconstruct
 from dnn_predict.training.blueprint import Blueprint
 from dnn_predict.training.context import Context, Outcome
@@ -36,31 +38,57 @@ def classify(data: Labelled, parts: Parts, blueprint: Blueprint, recipe: Recipe,
         train = growth.feed
     network, autoencoders, batch = growth.network, growth.autoencoders, blueprint.inference_batch
     validation = Feed(network, on_device(data.x_train[held_out]))
+    y = data.y_train[labelled]
+    mean, spread = float(y.mean(dtype=float)), float(y.std(dtype=float)) or 1.0  # numbers are learned in these units
+
+    def error(scores: Tensor, targets: np.ndarray) -> float:
+        if data.classes:
+            return error_rate(scores, on_device(targets))
+        return float((scores[:, 0].cpu().double() * spread + mean - torch.from_numpy(targets)).square().mean().sqrt())
 
     def validate() -> dict[str, float]:
         if parts.final:
             return {}
         validation.keep_pooled(recipe.epochs, batch, context)
-        return {"val_error": error_rate(scores_of(validation, batch, context), on_device(data.y_train[held_out]))}
+        return {"val_error": error(scores_of(validation, batch, context), data.y_train[held_out])}
 
     if data.x_train.ndim == 4 and autoencoders and len(autoencoders) == len(blueprint.layers) - 1:
         shown = data.x_train[(usable if parts.final else held_out)[:RECONSTRUCTIONS_KEPT]]
         arrays["reconstructions"] = reconstruct(autoencoders, on_device(shown)).cpu().numpy()
-    task = supervised(train, on_device(data.y_train[labelled]), recipe, context, validate)
+    task = supervised(train, on_device(y if data.classes else (y - mean) / spread), recipe, context, validate)
     history = growth.history | {"train": fit("train", task, recipe, context)}
 
     metrics = {"val_error": validate().get("val_error"), "test_error": None, **counts(network, blueprint)}
     tally = []
     if parts.tested:
         scores = scores_of(Feed(network, on_device(data.x_test)), batch, context)
-        metrics["test_error"] = error_rate(scores, on_device(data.y_test))
-        tally = [scores.argmax(1).cpu().numpy() != data.y_test, np.ones_like(data.y_test)]
-        arrays |= {"test_probabilities": scores.softmax(1).half().cpu().numpy(), "test_labels": data.y_test}
+        metrics["test_error"] = test_error = error(scores, data.y_test)
+        if data.classes:
+            arrays["test_probabilities"] = scores.softmax(1).half().cpu().numpy()
+            mistakes = scores.argmax(1).cpu().numpy() != data.y_test
+        else:
+            arrays["test_predictions"] = answers = scores[:, 0].cpu().numpy() * spread + mean
+            # The RMSE, linearised: these have it as their mean, and vary as it would over test sets.
+            mistakes = (np.square(answers - data.y_test, dtype=float) / (test_error or 1) + test_error) / 2
+        tally, arrays["test_labels"] = [mistakes, np.ones_like(data.y_test)], data.y_test
     first = next(iter(blueprint.layers))
     if len(shape := first.grid or first.shape) == 3:
         weight = network.get_submodule(first.name).weight
         arrays["filters"] = some_filters(weight.detach()).reshape(-1, *shape).cpu().numpy()
-    return Outcome(metrics, history, pack_network(network, blueprint.stack, blueprint.inputs), arrays, tally)
+    # The saved network takes an archive's features as they come, and answers in the target's units.
+    stack = list(blueprint.stack)
+    if data.scaling:
+        _insert_scaling(network, stack, 0, data.scaling[1], data.scaling[0] * data.scaling[1])
+    if not data.classes:
+        _insert_scaling(network, stack, len(stack), np.array([spread]), np.array([-mean]))
+    return Outcome(metrics, history, pack_network(network, stack, blueprint.inputs), arrays, tally)
+
+
+def _insert_scaling(network: nn.Sequential, stack: Stack, place: int, scale: np.ndarray, mean: np.ndarray) -> None:
+    shapes = {"scale_shape": [len(scale)], "mean_shape": [len(mean)]}
+    stack.insert(place, ("Standardise", shapes))
+    network.insert(place, layer := Standardise(**shapes))
+    layer.load_state_dict({"scale": torch.from_numpy(scale), "mean": torch.from_numpy(mean)})
 
 
 def some_filters(weight: Tensor) -> Tensor:

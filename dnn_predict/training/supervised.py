@@ -1,7 +1,8 @@
-"""Training a whole network on labels, and applying it."""
+"""Training a whole network on labels or numbers, and applying it."""
 
 from collections.abc import Callable
 
+import torch.nn.functional as F
 from torch import Tensor
 
 from dnn_predict.method.layers.counts import weighted_layers
@@ -15,7 +16,7 @@ from dnn_predict.training.regularisers import classification_loss, flip_and_crop
 def supervised(
     feed: Feed, labels: Tensor, recipe: Recipe, context: Context, validate: Callable[[], dict[str, float]] = dict
 ) -> Task:
-    """The task of training the feed's network to give these labels."""
+    """The task of training the feed's network to give these labels: classes, or if they are floats, numbers."""
     network, penalty = feed.network, recipe.penalty
 
     def loss(rows: Tensor) -> Tensor:
@@ -25,7 +26,10 @@ def supervised(
             scores = network(flip_and_crop(feed.examples(rows), recipe.flip, recipe.crop))
         else:
             scores = feed(rows)
-        total = classification_loss(recipe.loss, scores.float(), labels[rows], recipe.label_smoothing)
+        if labels.is_floating_point():
+            total = F.mse_loss(scores.float()[:, 0], labels[rows])
+        else:
+            total = classification_loss(recipe.loss, scores.float(), labels[rows], recipe.label_smoothing)
         if penalty.l1 or penalty.l2 or penalty.elimination:
             total = total + weight_penalty((layer.weight.float() for layer in weighted_layers(network)), penalty)
         return total

@@ -28,7 +28,8 @@ def trace(
         raise InputError(f"given a batch of shape {tuple(sample.shape)}, {first_line(error)}") from None
     if (found := getattr(rehearsal.output, "shape", type(rehearsal.output).__name__)) != (2, classes):
         found = found if isinstance(found, str) else tuple(found)
-        raise InputError(f"for 2 examples of {classes} classes, the module must return (2, {classes}), not {found}")
+        targets = f"{classes} classes" if classes > 1 else "regression"
+        raise InputError(f"for 2 examples of {targets}, the module must return (2, {classes}), not {found}")
     expose_projections(module, rehearsal.crossing)
     groups = {layer: group for group in find_groups(module, include, exclude) for layer in group.layers.values()}
     slots: dict[str, tuple[Slot, bool]] = {}
