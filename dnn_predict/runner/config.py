@@ -179,6 +179,9 @@ def _compose(groups: tuple[str, ...], config_dir: Path | None) -> Any:
         values: Any = OmegaConf.to_container(config)
     for group in (group for group in GROUPS[1:] if not isinstance(values[group], dict)):
         raise InputError(f"an experiment's file picks its {group} under 'defaults', as in '- override /{group}: NAME'")
+    usual_recipe = values["train"].get("name") == "quick" and "train" not in map(key_of, groups)
+    if usual_recipe and values["data"].get("name") == "table":  # an experiment's choice would override the data file's
+        return _compose((*groups, "train=table"), config_dir)
     # An experiment's file can change the kind too, so the name is checked against the dictionary's own file.
     if file := options_of("dict").get(str(values["dict"].get("name"))):
         values["dict"]["name"] = _dictionary_name(values["dict"], values["dict"] | read_yaml(file))

@@ -39,14 +39,15 @@ def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
     weights = unit_weights(model)
     # Batch normalisation cannot train on one example, so a last batch of one is left out.
     normalises = any(hasattr(layer, "running_mean") for layer in model.modules())
-    per_epoch = math.ceil((task.examples - normalises) / descent.batch_size)
+    batch_size = min(descent.batch_size, max(2, math.ceil(task.examples / (descent.min_batches or 1))))
+    per_epoch = math.ceil((task.examples - normalises) / batch_size)
     steps = descent.epochs * per_epoch
 
     while (epoch := len(state.history)) < state.last_epoch:
         started = time.perf_counter()
         before = nn.utils.parameters_to_vector(model.parameters()).detach() if stop.min_change else None
         torch.manual_seed(context.seed_for(stage, epoch))
-        batches = torch.randperm(task.examples).to(context.device).split(descent.batch_size)[:per_epoch]
+        batches = torch.randperm(task.examples).to(context.device).split(batch_size)[:per_epoch]
         losses = torch.empty(per_epoch, device=context.device)  # a list of small tensors would fragment the heap
         model.train()
         for step, rows in enumerate(batches, epoch * per_epoch):

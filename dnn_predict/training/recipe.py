@@ -78,6 +78,7 @@ class Descent(Section):
     optimiser: Literal["adamw", "sgd"] = "adamw"
     epochs: Count = 15
     batch_size: Count = 200
+    min_batches: Count | None = None  # in an epoch; a small training set gets smaller batches
     lr: Positive = 0.01
     momentum: Probability = 0.9
     schedule: Literal["one_cycle", "constant"] = "one_cycle"
