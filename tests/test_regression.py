@@ -9,6 +9,9 @@ import pandas as pd
 import pytest
 import torch
 from made_up import houses, stored
+from sklearn.datasets import make_regression
+from sklearn.linear_model import Ridge
+from sklearn.metrics import root_mean_squared_error
 
 from dnn_predict import load_run
 from dnn_predict.data import mnist, npz, tabular
@@ -111,6 +114,14 @@ def test_flattened_pixels_keep_their_one_scale(tmp_path):
     pd.DataFrame(rows).assign(y=y).to_csv(tmp_path / "digits.csv", index=False)
     data = tabular.load(tmp_path, Path("digits.csv"), "y").prepared(0.1, None, False)
     assert {each["scale"] for each in data.preparation["columns"]} == {1 / 255}
+
+
+def test_a_small_noisy_table_does_nearly_as_well_as_ridge_by_default(dnnp):
+    x, y = make_regression(250, 8, n_informative=5, noise=100, random_state=2)
+    pd.DataFrame(x * 10.0 ** np.arange(8)).assign(price=y).to_csv("houses.csv")
+    data = resolve(TABLE).load()
+    ridge = root_mean_squared_error(data.y_test, Ridge().fit(data.x_train, data.y_train).predict(data.x_test))
+    assert finished(dnnp("run", *TABLE, "frac=0.5", "device=cpu"))[1]["metrics"]["test_error"] < 1.15 * ridge
 
 
 def test_settings_for_classes_are_refused(dnnp):

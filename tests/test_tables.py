@@ -40,7 +40,7 @@ def columns(data):
 
 
 def assert_houses(data):
-    pd.testing.assert_frame_equal(data.frame, HOUSES.drop(columns="price"), check_dtype=False)
+    pd.testing.assert_frame_equal(data.frame, HOUSES[["area", "garden", "kind", "tax paid"]], check_dtype=False)
     assert np.array_equal(data.y_test, np.float32(HOUSES["price"][data.x_test[:, 0]]))
     assert data.fingerprint == read(PLAIN).fingerprint
 
@@ -66,15 +66,26 @@ def test_every_spelling_gives_the_same_table(marks, bom, title, gap, ending, quo
     [
         "".join([HEADER, *ROWS[:9], ",,,,\n", "# a remark\n", HEADER, *ROWS[9:], "\n\nSource: a survey\n"]),
         PLAIN.replace("\n", ",,\n"),
+        HOUSES[HOUSES.columns[::-1]].rename(columns={"price": "Price"}),
         HEADER + "".join(ROWS).replace("\n", ",\n"),
         PLAIN.replace(",", " , ").replace("ö", "o\u0308"),
         HOUSES.assign(price=HOUSES["price"].map("${:,.2f}".format)),
         HOUSES.assign(price=HOUSES["price"].map("{:,.2f} €".format).str.replace(",", "\u00a0")),
     ],
-    ids=["other rows", "empty columns", "trailing commas", "spaces", "dollars", "euros"],
+    ids=["other rows", "empty columns", "order and case", "trailing commas", "spaces", "dollars", "euros"],
 )
 def test_what_people_add_changes_nothing(content):
     assert_houses(read(content))
+
+
+def test_cells_that_only_resemble_a_header_or_a_total_are_data():
+    frame = HOUSES.assign(area=["area", "Average"] * 30, day=[f"{day % 30 + 1}.1.2020" for day in range(60)])
+    assert read(frame).frame[["area", "day"]].to_numpy().tolist() == frame[["area", "day"]].to_numpy().tolist()
+
+
+def test_tables_have_their_own_recipe_unless_one_is_chosen():
+    cases = [["data=table"], ["experiment=mnist_mlp", "data=table"], ["data=table", "train=quick"], ["data=npz"]]
+    assert [resolve(words).train.name for words in cases] == ["table", "table", "quick", "quick"]
 
 
 def test_a_late_surprise_in_a_column_is_read_like_an_early_one(monkeypatch):
@@ -89,10 +100,10 @@ def test_inputs_are_standardised_filled_and_flagged_from_the_training_rows_alone
     data, tax = table.prepared(0.1, 30, False), HOUSES["tax paid"]
     expected = [
         (HOUSES["area"] - HOUSES["area"][trained].mean()) / HOUSES["area"][trained].std(ddof=0),
-        ((tax - tax[trained].mean()) / tax[trained].std(ddof=0)).fillna(0),
-        tax.isna(),
         *(HOUSES["garden"] == name for name in ("None", "größer", "small")),
         *(HOUSES["kind"] == name for name in ("flat", "house")),
+        ((tax - tax[trained].mean()) / tax[trained].std(ddof=0)).fillna(0),
+        tax.isna(),
     ]
     assert np.allclose(data.x_test, np.array(expected, float).T[table.x_test[:, 0]], atol=1e-6)
     others = HOUSES.copy()
@@ -116,7 +127,7 @@ def test_identifiers_and_constants_are_left_out_and_named():
     rows = np.arange(6000)
     extra = {"name": [f"n{i}" for i in rows], "row": rows + 1, "userId": rows * 7919 % 10007, "year": rows + 1900}
     data = prepared(houses(6000).assign(**extra, same="x", shop=[f"s{i % 1000}" for i in rows]))
-    assert list(columns(data)) == ["area", "tax paid", "garden", "kind", "year", "shop"]
+    assert list(columns(data)) == ["area", "garden", "kind", "shop", "tax paid", "year"]
     assert data.x_train.shape[1] == 9 + MAX_CATEGORIES
     assert "left out: name (an identifier), row (an identifier), userId (an identifier), same (constant)" in data.note
 
@@ -128,12 +139,12 @@ def test_classes_keep_their_spelling(names):
 
 
 def test_a_test_table_and_a_new_table_are_matched_by_name(tmp_path, caplog):
-    new = houses(70)[60:].assign(garden=["vast", *["small"] * 9], notes="x")
+    new = houses(70)[60:].assign(garden=["vast", *["SMALL"] * 9], notes="x")
     new[new.columns[::-1]].to_csv(tmp_path / "test.csv", sep=";", decimal=",")
-    new.drop(columns="price").to_csv(tmp_path / "new.tsv", sep="\t", index=False)
+    new.drop(columns="price").rename(columns=str.upper).to_csv(tmp_path / "new.tsv", sep="\t", index=False)
     data = prepared(PLAIN, test=tmp_path / "test.csv")
     assert len(data.x_train) == 60 and np.array_equal(data.y_test, np.float32(new["price"]))
-    assert data.x_test[:2, 3:6].tolist() == [[0, 0, 0], [0, 0, 1]]
+    assert data.x_test[:2, 1:4].tolist() == [[0, 0, 0], [0, 0, 1]]
     preparation = json.loads(json.dumps(data.preparation))
     for name in ("test.csv", "new.tsv"):
         assert np.array_equal(tabular.prepare(tmp_path / name, preparation), data.x_test)
@@ -172,7 +183,7 @@ def with_cell(column, value):
         (HEADER, {}, "no rows under its header"),
         (PLAIN.encode("cp1252"), {}, "not UTF-8"),
         (PLAIN.encode("utf-16"), {}, "not UTF-8"),
-        ("Houses\n" + PLAIN, {"target": "Price"}, "no header row names 'Price'.\nRow 2 has 'area', 'tax paid'"),
+        ("Houses\n" + PLAIN, {"target": "cost"}, "no header row names 'cost'.\nRow 2 has 'area', 'tax paid'"),
         (PLAIN, {"ignore": ["colour"]}, "no column 'colour'"),
         (PLAIN.replace("garden", "area"), {}, "two columns are called 'area'"),
         (PLAIN + "1,2,3,4,5,6\n", {}, "row 62 has a value in column 6, which has no name"),
@@ -182,6 +193,7 @@ def with_cell(column, value):
             (with_cell("tax paid", cell), {}, f"row 5 has '{cell}' in column 'tax paid'")
             for cell in ("<5", "1,5", "inf", "5%")
         ],
+        (with_cell("kind", "Flat"), {"target": "kind"}, "both 'Flat' and 'flat'"),
         (with_cell("price", "ask"), {}, "row 5 has 'ask' in column 'price'"),
         (HOUSES.assign(area=HOUSES["area"].map("{} km".format)), {}, "row 2 has '.* km' in column 'area'"),
         ("x;price\n1.234;1\n987;2\n", {}, "'1.234' could have a decimal mark or a thousands separator"),

@@ -67,6 +67,11 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\u200b", "").split())
 
 
+def folded(text: str) -> str:
+    """What is left of a name whatever its case."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("_", " ").rstrip(".")
+
+
 def read_cells(file: Path, wanted: Collection[str], text: Collection[str], decimal: str | None = None) -> Cells:
     """The header is the row with the `wanted` names. Columns in `text` stay as typed. `decimal` settles a doubt."""
     try:
@@ -95,7 +100,8 @@ def read_cells(file: Path, wanted: Collection[str], text: Collection[str], decim
     if not kept.any():
         raise InputError("it has no rows under its header")
     last = frame.index[kept][-1]
-    if any(re.fullmatch(TOTAL, str(frame.loc[last, place])) for place in range(first + 1)):
+    labels = (frame[place] for place in range(first + 1))
+    if any(re.fullmatch(TOTAL, str(label[last])) and (label == label[last]).sum() == 1 for label in labels):
         raise InputError(f"row {last} seems to hold totals, not an example; delete it")
     named = {place: name for place, name in enumerate(names) if name}
     return Cells(frame.loc[kept, list(named)].rename(columns=named), decimal)
@@ -105,11 +111,11 @@ def _layout(head: list[str], wanted: Collection[str]) -> tuple[str, int, list[st
     """The separator, the number of rows down to the header, each column's name if it has one, and some data rows."""
     csv.field_size_limit(2**31 - 1)  # under a wrong separator, a wide row is one cell
     tables = {mark: list(csv.reader(head, delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"}
-    wanted = set(wanted)
+    wanted, spelt = set(wanted), {folded(name): name for name in wanted}
 
     def merit(mark: str, place: int) -> tuple[int, int, int]:
-        names = set(map(tidy, tables[mark][place])) - {""}
-        found = len(wanted & names)
+        names = {folded(tidy(cell)) for cell in tables[mark][place]} - {""}
+        found = len(names & spelt.keys())
         return found, min(len(names), 2 if found else len(tables[mark][-1]) - 1), -place
 
     places = [(mark, place) for mark in tables for place in range(min(len(tables[mark]), 100))]
@@ -118,9 +124,11 @@ def _layout(head: list[str], wanted: Collection[str]) -> tuple[str, int, list[st
     separator, place = max(places, key=lambda each: merit(*each))
     header, *rows = tables[separator][place:]
     names, rows = [re.sub(r"^Unnamed: [\d.]+$", "", tidy(name)) for name in header], [row for row in rows if any(row)]
+    absent = {folded(name): name for name in wanted.difference(names)}
+    names = [name if name in wanted else absent.get(folded(name), name) for name in names]
     if not wanted.intersection(names):
-        absent, present = (listed([repr(name[:40]) for name in each if name]) for each in (sorted(wanted), names))
-        raise InputError(f"no header row names {absent}.\nRow {place + 1} has {present or 'nothing'}")
+        sought, present = (listed([repr(name[:40]) for name in each if name]) for each in (sorted(wanted), names))
+        raise InputError(f"no header row names {sought}.\nRow {place + 1} has {present or 'nothing'}")
     if len(names) > MAX_COLUMNS:
         raise InputError(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}")
     if repeats := [name for name, count in collections.Counter(names).items() if name and count > 1]:

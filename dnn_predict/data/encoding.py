@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dnn_predict.data.cells import folded
 from dnn_predict.data.forms import like_pixels, sample
 from dnn_predict.data.targets import FEW
 from dnn_predict.memory import require_bytes
@@ -46,6 +47,13 @@ def learn(frame: pd.DataFrame) -> tuple[list[Encoding], list[str]]:
     return encodings, left_out
 
 
+def category_codes(column: pd.Series, categories: list[str]) -> np.ndarray:
+    """-1 for none of them. Case counts only if it must: a spreadsheet saves True as TRUE."""
+    known = {spelling(name): code for spelling in (folded, str) for code, name in enumerate(categories)}
+    codes, cells = pd.factorize(column)
+    return np.array([known.get(cell, known.get(folded(cell), -1)) for cell in cells])[codes]
+
+
 def encode(frame: pd.DataFrame, encodings: list[Encoding]) -> np.ndarray:
     widths = [len(each["categories"]) if "categories" in each else 1 + each["flagged"] for each in encodings]
     require_bytes(8 * len(frame) * sum(widths), f"a table of {len(frame):,} rows and {sum(widths):,} inputs")
@@ -53,7 +61,7 @@ def encode(frame: pd.DataFrame, encodings: list[Encoding]) -> np.ndarray:
     for each, block in zip(encodings, np.split(inputs, np.cumsum(widths)), strict=False):
         column = frame[each["name"]]
         if "categories" in each:
-            codes = pd.Index(each["categories"]).get_indexer(pd.Index(column))
+            codes = category_codes(column, each["categories"])
             block[codes[codes >= 0], np.flatnonzero(codes >= 0)] = 1
         else:
             block[0], block[1:] = ((column - each["mean"]) * each["scale"]).fillna(0), column.isna().to_numpy()

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dnn_predict.data.cells import GAPS, Cells, read_cells, tidy
+from dnn_predict.data.cells import GAPS, Cells, folded, read_cells, tidy
 from dnn_predict.data.custom import Part, assemble, located
 from dnn_predict.data.dataset import Labelled, fingerprint, listed
-from dnn_predict.data.encoding import encode, is_identifier, learn
+from dnn_predict.data.encoding import category_codes, encode, is_identifier, learn
 from dnn_predict.data.forms import MISSING, as_labels
 from dnn_predict.data.targets import FEW, Goal, goal_of
 from dnn_predict.errors import InputError
@@ -21,7 +21,8 @@ from dnn_predict.errors import InputError
 log = logging.getLogger(__name__)
 
 MAX_CLASSES = 25_000
-AMOUNT = r"\W{0,2}\d[\d., ]*(\W{1,2}|[a-zA-Z]{1,3})?"  # a number, or one in a dress such as "<5", "(12)" or "3 kg"
+# A number, plain or as in "<5", "(12)" and "3 kg"; but no date such as 31.1.2020.
+AMOUNT = r"(?!\d+\.\d\d?\.\d)\W{0,2}\d[\d., ]*(\W{1,2}|[a-zA-Z]{1,3})?"
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,8 +67,10 @@ def load(
         _require_columns(cells, [*ignore, *categorical])
         numeric = _is_numeric(cells, target, task)
         cells, y = _with_target(cells, target, numeric)
+        if not (numeric or task):
+            _require_one_spelling(target, y)
         task = task or goal_of(f"column {target!r}", y)
-        names = [name for name in cells.frame if name != target and name not in ignore]
+        names = sorted(set(cells.frame.columns) - {target, *ignore}, key=lambda name: (folded(name), name))
         text = {name for name in names if name in categorical or not _is_numeric(cells, name)}
         frame = _typed(cells, names, text, ", or list the column in data.categorical or data.ignore")
     identifiers = [name for name in names if is_identifier(name, frame[name])]
@@ -75,7 +78,8 @@ def load(
     names = list(frame.columns)
     if test:
         with located(data_dir, test.expanduser(), folder=False, key="data.test") as test_file:
-            tested = read_cells(test_file, [target], [target, *text], cells.decimal)
+            tested = read_cells(test_file, [target, *names], [target, *text], cells.decimal)
+            _require_columns(tested, [target])
             tested, y = _with_target(tested, target, numeric)
             frame, ys = pd.concat([frame, _typed(tested, names, text)]), [*ys, y]
     frame = frame.reset_index(drop=True)
@@ -109,7 +113,7 @@ def prepare(file: Path, preparation: dict[str, Any]) -> np.ndarray:
     with located(Path(), file, folder=False):
         frame = _typed(read_cells(file, names, known, preparation["decimal"]), names, known)
     for name, categories in known.items():
-        if len(others := frame[name][~frame[name].isin(categories)]):
+        if len(others := frame[name][category_codes(frame[name], categories) < 0]):
             message = "%s: %d of %d cells in column %r, such as %r, are in no category that the network learned"
             log.warning(message, file, len(others), len(frame), name, others.iloc[0])
     return encode(frame, encodings)
@@ -118,6 +122,16 @@ def prepare(file: Path, preparation: dict[str, Any]) -> np.ndarray:
 def _require_columns(cells: Cells, names: Iterable[str]) -> None:
     if absent := [repr(name) for name in names if name not in cells.frame]:
         raise InputError(f"it has no column {listed(absent)}.\nIt has {listed([*map(repr, cells.frame)])}")
+
+
+def _require_one_spelling(target: str, y: np.ndarray) -> None:
+    seen: dict[str, str] = {}
+    for name in np.unique(y).tolist():
+        if (other := seen.setdefault(folded(name), name)) != name:
+            raise InputError(
+                f"column {target!r} has both {other!r} and {name!r}; "
+                "spell them alike, or set data.task=classification to keep them apart"
+            )
 
 
 def _is_numeric(cells: Cells, name: str, task: Goal | None = None) -> bool:
