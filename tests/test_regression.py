@@ -79,7 +79,7 @@ def test_the_saved_network_answers_in_the_targets_units(dnnp, module):
         "+model.in_channels=8",
         "+model.hidden_channels=[16,1]",
     ]
-    words = [*TABLE, "data.test=test.csv", "split=final", *(model + SMALL[1:] if module else SMALL)]
+    words = [*TABLE, "data.test=test.csv", "split=final", "train=quick", *(model + SMALL[1:] if module else SMALL)]
     folder, record = finished(result := dnnp("run", *words))
     assert record["metric"] == "rmse" and 4000 < record["metrics"]["test_error"] < 12_000
     assert re.search(r"test error +[\d,]+ RMSE\n", result.out)
