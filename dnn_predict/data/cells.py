@@ -165,12 +165,12 @@ def _parse(file: Path, width: int, as_text: set[int], **layout: Any) -> pd.DataF
 
     def read(rows: int | None) -> pd.DataFrame:
         gaps = {place: GAPS for place in range(width) if place not in as_text}
-        options = {"dtype": dict.fromkeys(as_text, str), "na_values": gaps, "keep_default_na": False, "nrows": rows}
+        options = layout | {"dtype": dict.fromkeys(as_text, str), "na_values": gaps, "keep_default_na": False}
         options |= {"skip_blank_lines": False, "skipinitialspace": True, "index_col": False}
         with warnings.catch_warnings(), file.open(encoding="utf-8-sig") as stream:
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such a column is read again, as text
             warnings.simplefilter("error", pd.errors.ParserWarning)
-            return pd.read_csv(stream, names=range(width), **options, **layout)
+            return pd.read_csv(stream, names=range(width), nrows=rows, **options)
 
     def texts(frame: pd.DataFrame) -> set[int]:
         return {place for place, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf"}

@@ -33,9 +33,9 @@ def learn(frame: pd.DataFrame) -> tuple[list[Encoding], list[str]]:
     numeric = frame.iloc[sample(np.arange(len(frame)))].select_dtypes("float")
     pixels = like_pixels(numeric.to_numpy())
     shared = 1 / np.abs(numeric.to_numpy()).max() if pixels else None
-    encodings, left_out = [], []
-    for name in frame:
-        column = frame[name]
+    encodings: list[Encoding] = []
+    left_out = []
+    for name, column in frame.items():
         if column.dtype.kind == "f" and ((varies := column.max() > column.min()) or 0 < column.count() < len(column)):
             scale = float(shared or 1 / column.std(ddof=0)) if varies else 0.0
             encodings.append({"name": name, "mean": float(column.mean()), "scale": scale, "flagged": column.hasnans})
@@ -59,7 +59,7 @@ def encode(frame: pd.DataFrame, encodings: list[Encoding]) -> np.ndarray:
     require_bytes(8 * len(frame) * sum(widths), f"a table of {len(frame):,} rows and {sum(widths):,} inputs")
     inputs = np.zeros((sum(widths), len(frame)), np.float32)
     for each, block in zip(encodings, np.split(inputs, np.cumsum(widths)), strict=False):
-        column = frame[each["name"]]
+        column = frame[str(each["name"])]
         if "categories" in each:
             codes = category_codes(column, each["categories"])
             block[codes[codes >= 0], np.flatnonzero(codes >= 0)] = 1

@@ -97,12 +97,8 @@ def load(
     # The names count too, since the saved network finds its columns by them.
     labels = np.frombuffer(json.dumps([data.fingerprint, names, classes]).encode(), np.uint8)
     content = fingerprint(labels, *(pd.util.hash_array(frame[name].to_numpy()) for name in names))
-    return Table(
-        **vars(data) | {"fingerprint": content, "class_names": classes},
-        frame=frame,
-        decimal=cells.decimal,
-        identifiers=identifiers,
-    )
+    data = dataclasses.replace(data, fingerprint=content, class_names=classes)
+    return Table(**vars(data), frame=frame, decimal=cells.decimal, identifiers=identifiers)
 
 
 def prepare(file: Path, preparation: dict[str, Any]) -> np.ndarray:

@@ -39,8 +39,9 @@ def explain(own: Sequence[Stored], shown: Sequence[Shown], request: Request, off
     if not alike:
         return []
     content = {_reading(r): r.data_fingerprint for r in records if r.data_path or r.data_name not in FILE_FORMATS}
-    for data, now in ((panel.example.data, panel.fingerprint) for panel in panels if panel.fingerprint):
-        content[str(data.path), data.test and str(data.test), data.target, data.ignore, data.categorical] = now
+    for source, now in ((panel.example.data, panel.fingerprint) for panel in panels if panel.fingerprint):
+        files = str(source.path), source.test and str(source.test)
+        content[*files, source.target, source.ignore, source.categorical] = now
     sweeps = read_request([sweep.name for sweep in request.sweeps]).sweeps  # so that each command is whole
     advice: collections.Counter[Advice] = collections.Counter()
     # Ordinary networks come last: they lack the dictionaries' keys, so their companions' command may take them too.
