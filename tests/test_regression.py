@@ -19,6 +19,8 @@ from dnn_predict.data.dataset import labelled
 from dnn_predict.data.targets import goal_of
 from dnn_predict.errors import InputError
 from dnn_predict.method.archive import Archive
+from dnn_predict.paper import page
+from dnn_predict.paper.claims import findings
 from dnn_predict.paper.curves import draw_errors
 from dnn_predict.paper.matching import charts
 from dnn_predict.paper.sweeps import read_request
@@ -135,6 +137,8 @@ def test_seeds_are_averaged_in_the_targets_units(dnnp):
     folders = [finished(dnnp("run", *TABLE, *SMALL, "train.epochs=2", f"seed={seed}"))[0] for seed in range(2)]
     first, second = (dict(np.load(folder / "arrays.npz")) for folder in folders)
     misses = (first["test_predictions"] + second["test_predictions"]) / 2 - first["test_labels"]
+    rmse = np.sqrt(np.mean((first["test_predictions"] - first["test_labels"]) ** 2))
+    assert first["test_mistakes"].mean() == pytest.approx(rmse, rel=1e-4)
     Path("table.csv").write_text(dnnp("results", "--ensemble", "--csv").out)
     (row,) = pd.read_csv("table.csv").itertuples()
     assert (row.metric, row.ensemble_error) == ("rmse", pytest.approx(np.sqrt(np.mean(misses**2))))
@@ -147,6 +151,20 @@ def test_tables_and_figures_show_no_percentage_for_numbers():
     (chart,) = charts(read_request(["fig4", "experiment=mnist_mlp"]).sweeps, runs[:1], [])
     axes = draw_errors(chart.panels).axes[0]
     assert "RMSE" in axes.get_ylabel() and axes.yaxis.get_major_formatter()(50, 0) == "50"
+
+
+def test_the_report_compares_in_the_targets_units():
+    words = [["frac=0.1"], ["dict=nokernel"]]
+    runs = [
+        stored(*words[side], f"seed={seed}", error=50 + 10 * side + seed, metric="rmse")
+        for side in (0, 1)
+        for seed in range(3)
+    ]
+    judged = findings(charts(read_request(["fig4", "experiment=mnist_mlp"]).sweeps, runs, [])[0].panels)
+    text = " ".join(page.for_terminal(judged).split())
+    assert (
+        "51 RMSE for" in text and "Difference, in RMSE: -10;" in text and "in points" not in page.markdown(judged, {})
+    )
 
 
 def test_a_title_in_any_script_is_drawn_as_text_with_one_warning(dnnp, caplog):

@@ -5,7 +5,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -31,6 +31,10 @@ class Dataset(ABC):
     @property
     def outputs(self) -> int:
         return self.classes or 1
+
+    @property
+    def metric(self) -> Literal["error_rate", "rmse"]:
+        return "error_rate" if self.classes else "rmse"
 
     def prepared(self, validation: float, limit: int | None, final: bool) -> "Dataset":
         """As a network takes it, where that depends on the rows that are trained on."""

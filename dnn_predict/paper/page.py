@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dnn_predict.paper.claims import Finding, Point
 from dnn_predict.paper.verdicts import FEWEST_SEEDS, RULE, VERDICTS
+from dnn_predict.store.records import error_text
 
 WIDTH = 100
 
@@ -16,7 +17,8 @@ WIDTH = 100
 def markdown(findings: Sequence[Finding], pictures: Mapping[Path, str]) -> str:
     """`pictures` lie beside the page, and each has a heading."""
     own = any(finding.published for finding in findings)
-    headings = ["", "the claim", "we measure", "difference, in points", "verdict", *["on the published runs"] * own]
+    unit = "" if any(map(_is_rmse, findings)) else ", in points"
+    headings = ["", "the claim", "we measure", f"difference{unit}", "verdict", *["on the published runs"] * own]
     rows = [headings, ["---"] * len(headings)]
     for finding in findings:
         cells = [[finding.claim.number], _says(finding), _measured(finding), _difference(finding)]
@@ -36,7 +38,8 @@ def for_terminal(findings: Sequence[Finding]) -> str:
         verdict = finding.verdict.upper()
         if finding.published:
             verdict += f" (on the published runs: {_published_verdict(finding)})"
-        difference = [f"Difference, in points: {'; '.join(parts)}"] if (parts := _difference(finding)) else []
+        unit = "RMSE" if _is_rmse(finding) else "points"
+        difference = [f"Difference, in {unit}: {'; '.join(parts)}"] if (parts := _difference(finding)) else []
         lines = [*_says(finding), *_measured(finding), *difference, verdict]
         wrapped = [part for line in lines for part in textwrap.wrap(line, WIDTH - 4)]
         blocks.append(f"{finding.claim.number:4}" + "\n    ".join(wrapped))
@@ -81,18 +84,24 @@ def _described(point: Point | None) -> str:
     if point is None:
         return "(no runs)"
     errors, learned = point.errors(), point.records[0].metrics["learned_params"]
-    seeds = f"{len(errors)} seeds, {min(errors):.2%} to {max(errors):.2%}" if len(errors) > 1 else "1 seed"
-    return f"{statistics.fmean(errors):.2%} for {point.label} ({learned:,} learned; {seeds})"
+    mean, low, high = (error_text(of(errors), point.records[0].metric) for of in (statistics.fmean, min, max))
+    seeds = f"{len(errors)} seeds, {low} to {high}" if len(errors) > 1 else "1 seed"
+    return f"{mean} for {point.label} ({learned:,} learned; {seeds})"
+
+
+def _is_rmse(finding: Finding) -> bool:
+    return any(point.records[0].metric == "rmse" for point in finding.points)
 
 
 def _difference(finding: Finding) -> list[str]:
     if (judgement := finding.judgement) is None:
         return []
+    scale, form = (1, ".4g") if _is_rmse(finding) else (100, ".2f")
     interval = f"no interval, as that takes {FEWEST_SEEDS} seeds a side that differ"
     if judgement.interval:
-        interval = "interval " + " to ".join(f"{100 * end:+.2f}" for end in judgement.interval)
+        interval = "interval " + " to ".join(f"{scale * end:+{form}}" for end in judgement.interval)
         interval += "" if judgement.paired else ", over the seeds alone"
-    return [f"{100 * judgement.difference:+.2f}", interval, f"limit {100 * judgement.limit:.2f}"]
+    return [f"{scale * judgement.difference:+{form}}", interval, f"limit {scale * judgement.limit:{form}}"]
 
 
 def _published_verdict(finding: Finding) -> str:

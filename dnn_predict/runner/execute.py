@@ -72,12 +72,13 @@ def _train_and_record(job: Job, context: Context) -> Record:
     write_atomically(job.folder / WEIGHTS, weights := outcome.model.serialise())
     if "filters" in outcome.arrays:
         try:
-            draw_run(job.folder, outcome.history, outcome.arrays)
+            draw_run(job.folder, outcome.history, outcome.arrays, data.metric)
         except Exception as error:  # no picture is worth a trained model
             log.warning("the pictures in %s could not be drawn: %s", job.folder, error)
         if settings.dictionary.kinds == {"dense"}:
             outcome.arrays |= predict_from_subsample(outcome.arrays["filters"])
-    tally = {name: np.asarray(each, np.int32) for name, each in zip(OUTCOMES, outcome.tally, strict=False)}
+    kept_as = np.int32 if data.classes else np.float32
+    tally = {name: np.asarray(each, kept_as) for name, each in zip(OUTCOMES, outcome.tally, strict=False)}
     write_arrays(job.folder, outcome.arrays | tally)
     record = Record(
         format=FORMAT,
@@ -87,7 +88,7 @@ def _train_and_record(job: Job, context: Context) -> Record:
         data_title=data.title,
         data_fingerprint=data.fingerprint,
         class_names=list(data.class_names),
-        metric="error_rate" if data.classes else "rmse",
+        metric=data.metric,
         metrics=outcome.metrics | {"model_bytes": len(weights)},
         timings={
             "train_seconds": train_seconds,

@@ -18,14 +18,17 @@ SHARE_KNOWN = 0.25  # Figure 1 predicts trained features from this share of thei
 SPACING = 0.75
 
 
-def draw_run(folder: Path, history: Mapping[str, list[dict[str, float]]], arrays: Mapping[str, np.ndarray]) -> None:
+def draw_run(
+    folder: Path, history: Mapping[str, list[dict[str, float]]], arrays: Mapping[str, np.ndarray], metric: str
+) -> None:
     _save(mosaic(arrays["filters"], 12), folder / "filters.png")
     if (views := arrays.get("reconstructions")) is not None:
         low, high = views[0].min(), views[0].max()
         shades = ((views - low) / max(high - low, 1e-12)).clip(0, 1)
         _save(mosaic(np.concatenate(shades), views.shape[1], signed=False), folder / "reconstructions.png")
     if curves := [(stage, entries) for stage, entries in history.items() if entries and "loss" in entries[0]]:
-        _learning_curve(*max(reversed(curves), key=lambda curve: len(curve[1]))).savefig(folder / "learning_curve.png")
+        stage, entries = max(reversed(curves), key=lambda curve: len(curve[1]))
+        _learning_curve(stage, entries, metric).savefig(folder / "learning_curve.png")
 
 
 def _save(shades: np.ndarray, path: Path) -> None:
@@ -34,8 +37,8 @@ def _save(shades: np.ndarray, path: Path) -> None:
     image.resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST).save(path)
 
 
-def _learning_curve(stage: str, entries: list[dict[str, float]]) -> Figure:
-    labels = {"loss": "Training loss", "val_error": "Validation error"}
+def _learning_curve(stage: str, entries: list[dict[str, float]], metric: str) -> Figure:
+    labels = {"loss": "Training loss", "val_error": "Validation RMSE" if metric == "rmse" else "Validation error"}
     keys = [key for key in labels if key in entries[0]]
     figure = Figure(figsize=(4.2 * len(keys), 3))
     figure.subplots_adjust(left=0.2 / len(keys), right=0.97, bottom=0.17, top=0.95, wspace=0.35)
@@ -43,7 +46,7 @@ def _learning_curve(stage: str, entries: list[dict[str, float]]) -> Figure:
         axes.plot(range(1, len(entries) + 1), [entry.get(key, np.nan) for entry in entries], marker=".")
         axes.set(xlabel=f"Epoch or iteration ({stage})", ylabel=labels[key])
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        if key == "val_error":
+        if key == "val_error" and metric != "rmse":
             axes.yaxis.set_major_formatter(PercentFormatter(1))
     return figure
 
