@@ -99,7 +99,7 @@ def test_an_archives_units_do_not_matter_and_its_network_takes_raw_features(dnnp
     y, errors = 100 + 10 * (x[:, 0] - x[:, 1]), []
     for raw in (x, x * [1e-3, 1, 1e5, 1] + [0, 0, 0, 1e3]):
         np.savez(name := f"{len(errors)}.npz", x_train=raw[:300], y_train=y[:300], x_test=raw[300:], y_test=y[300:])
-        folder, record = finished(dnnp("run", "data=npz", f"data.path={name}", *SMALL))
+        folder, record = finished(dnnp("run", "data=npz", f"data.path={name}", "train=quick", *SMALL))
         errors.append(record["metrics"]["test_error"])
         answers = load_run(folder)(torch.from_numpy(raw[300:]).float()).detach().numpy()[:, 0]
         assert np.sqrt(np.mean((answers - y[300:]) ** 2)) == pytest.approx(errors[-1], rel=1e-2)

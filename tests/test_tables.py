@@ -83,9 +83,13 @@ def test_cells_that_only_resemble_a_header_or_a_total_are_data():
     assert read(frame).frame[["area", "day"]].to_numpy().tolist() == frame[["area", "day"]].to_numpy().tolist()
 
 
-def test_tables_have_their_own_recipe_unless_one_is_chosen():
+def test_tables_and_feature_vectors_have_their_own_recipe_unless_one_is_chosen(tmp_path):
     cases = [["data=table"], ["experiment=mnist_mlp", "data=table"], ["data=table", "train=quick"], ["data=npz"]]
-    assert [resolve(words).train.name for words in cases] == ["table", "table", "quick", "quick"]
+    for shape in [(4,), (64,), (8, 8)]:
+        np.savez(file := tmp_path / f"{len(cases)}.npz", x=np.random.default_rng(0).random((30, *shape)), y=[0, 1] * 15)
+        cases.append(["data=npz", f"data.path={file}"])
+    expected = ["table", "table", "quick", "quick", "table", "quick", "quick"]
+    assert [resolve(words).train.name for words in cases] == expected
 
 
 def test_a_late_surprise_in_a_column_is_read_like_an_early_one(monkeypatch):

@@ -1,4 +1,4 @@
-# The default under data=table. docs/own-data.md says how these were chosen.
+# The default for tables and feature vectors. docs/own-data.md says how these were chosen.
 name: table
 precision: float32  # bfloat16 keeps under three digits of a predicted number
 min_batches: 8

@@ -19,7 +19,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from dnn_predict.errors import InputError, first_line
+from dnn_predict.errors import InputError, MissingDataError, first_line
 from dnn_predict.paths import CONF, CONFIG_DIR, options_of
 from dnn_predict.runner.experiments import parse
 from dnn_predict.runner.settings import Run
@@ -163,7 +163,18 @@ def resolve(overrides: Sequence[str]) -> Run:
         values: Any = OmegaConf.to_container(config, resolve=True)
     if "dict.name" not in given:
         values["dict"]["name"] = _dictionary_name(values["dict"], groups["dict"])
-    return parse(values | {"data_dir": values.get("data_dir") or Path(platformdirs.user_cache_dir("dnn-predict"))})
+    run = parse(values | {"data_dir": values.get("data_dir") or Path(platformdirs.user_cache_dir("dnn-predict"))})
+    if run.train.name == "quick" and "train" not in map(key_of, overrides) and _is_tabular(run):
+        return resolve([*overrides, "train=table"])  # no file can say this: the experiment's choice would win
+    return run
+
+
+def _is_tabular(run: Run) -> bool:
+    """A table, or an archive of feature vectors that are not pixels."""
+    if run.data.name == "npz" and run.data.path:
+        with contextlib.suppress(MissingDataError):
+            return getattr(run.load(), "scaling", None) is not None
+    return run.data.name == "table"
 
 
 @functools.cache
@@ -179,9 +190,6 @@ def _compose(groups: tuple[str, ...], config_dir: Path | None) -> Any:
         values: Any = OmegaConf.to_container(config)
     for group in (group for group in GROUPS[1:] if not isinstance(values[group], dict)):
         raise InputError(f"an experiment's file picks its {group} under 'defaults', as in '- override /{group}: NAME'")
-    usual_recipe = values["train"].get("name") == "quick" and "train" not in map(key_of, groups)
-    if usual_recipe and values["data"].get("name") == "table":  # an experiment's choice would override the data file's
-        return _compose((*groups, "train=table"), config_dir)
     # An experiment's file can change the kind too, so the name is checked against the dictionary's own file.
     if file := options_of("dict").get(str(values["dict"].get("name"))):
         values["dict"]["name"] = _dictionary_name(values["dict"], values["dict"] | read_yaml(file))
