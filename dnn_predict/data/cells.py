@@ -165,8 +165,8 @@ def _parse(file: Path, width: int, as_text: set[int], **layout: Any) -> pd.DataF
 
     def read(rows: int | None) -> pd.DataFrame:
         gaps = {place: GAPS for place in range(width) if place not in as_text}
-        options = layout | {"dtype": dict.fromkeys(as_text, str), "na_values": gaps, "keep_default_na": False}
-        options |= {"skip_blank_lines": False, "skipinitialspace": True, "index_col": False}
+        options: dict[str, Any] = {"dtype": dict.fromkeys(as_text, str), "na_values": gaps, "keep_default_na": False}
+        options |= layout | {"skip_blank_lines": False, "skipinitialspace": True, "index_col": False}
         with warnings.catch_warnings(), file.open(encoding="utf-8-sig") as stream:
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such a column is read again, as text
             warnings.simplefilter("error", pd.errors.ParserWarning)

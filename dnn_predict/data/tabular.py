@@ -43,10 +43,8 @@ class Table(Labelled):
         note = f"{len(encodings) - len(categories):,} columns of numbers"
         note += f"; categories: {listed(categories)}" * bool(categories)
         note += f"; left out: {listed(left_out)}" * bool(left_out)
-        x, preparation = (
-            encode(self.frame, encodings),
-            {"reader": "table", "decimal": self.decimal, "columns": encodings},
-        )
+        x = encode(self.frame, encodings)
+        preparation = {"reader": "table", "decimal": self.decimal, "columns": encodings}
         return dataclasses.replace(self, x_train=x[train], x_test=x[test], preparation=preparation, note=note)
 
 
