@@ -199,7 +199,7 @@ def test_an_mlp_learns_from_named_feature_vectors(dnnp):
     x = np.random.default_rng(0).normal(size=(400, 6))
     np.savez("table.npz", X=x, y=np.where(x[:, 0] > x[:, 1], "yes", "no"))
     small = ["model.hidden=[16]", "frac=0.5", "columns=4", "train.batch_size=20", "train.epochs=20", "device=cpu"]
-    result = dnnp("run", "data=npz", "data.path=table.npz", *small)
+    result = dnnp("run", "data=npz", "data.path=table.npz", "train=quick", *small)
     assert float(re.search(r"test error +([\d.]+)%", result.out)[1]) < 15
 
 

@@ -28,7 +28,7 @@ from dnn_predict.runner.config import resolve
 from dnn_predict.store.table import for_terminal, table
 
 RANDOM = np.random.default_rng(0)
-SMALL = ["model.hidden=[16]", "frac=0.5", "columns=4", "train.batch_size=20", "train.precision=float32", "device=cpu"]
+SMALL = ["model.hidden=[16]", "frac=0.5", "columns=16", "train.batch_size=20", "train.precision=float32", "device=cpu"]
 TABLE = ["data=table", "data.path=houses.csv", "data.target=price"]
 TARGETS = {
     "digits": (RANDOM.integers(10, size=500), "classification"),
@@ -81,7 +81,7 @@ def test_the_saved_network_answers_in_the_targets_units(dnnp, module):
         "+model.in_channels=8",
         "+model.hidden_channels=[16,1]",
     ]
-    words = [*TABLE, "data.test=test.csv", "split=final", "train=quick", *(model + SMALL[1:] if module else SMALL)]
+    words = [*TABLE, "data.test=test.csv", "split=final", "train.epochs=100", *(model + SMALL[1:] if module else SMALL)]
     folder, record = finished(result := dnnp("run", *words))
     assert record["metric"] == "rmse" and 4000 < record["metrics"]["test_error"] < 12_000
     assert re.search(r"test error +[\d,]+ RMSE\n", result.out)
@@ -154,7 +154,7 @@ def test_tables_and_figures_show_no_percentage_for_numbers():
 
 
 def test_the_report_compares_in_the_targets_units():
-    words = [["frac=0.1"], ["dict=nokernel"]]
+    words = [["frac=0.05"], ["dict=nokernel"]]
     runs = [
         stored(*words[side], f"seed={seed}", error=50 + 10 * side + seed, metric="rmse")
         for side in (0, 1)

@@ -249,5 +249,9 @@ def _panel(file: PanelFile, usual: Sequence[Series], given: dict[str, str]) -> P
         present = dict.fromkeys(text for one in series for text in one.overrides if key_of(text) in picked)
         raise _UnsuitedError(f"no curve has {' '.join(given[key] for key in picked)}; they have {', '.join(present)}")
     differs = any(new.example.identity() != old.example.identity() for new, old in zip(series, usual, strict=True))
+    if "train" in applied:  # it may be the recipe that this data gets anyway
+        unnamed = (text for text in series[0].overrides if key_of(text) != "train")
+        if Series("", None, tuple(unnamed)).example.train.name == series[0].example.train.name == "table":
+            del applied["train"]
     changes = [text for key, text in applied.items() if differs and key not in {*PLACEMENT, *DATA_FILES}]
     return Panel(file, tuple(series), tuple(to_run), tuple(changes), series[0].data == usual[0].data)
