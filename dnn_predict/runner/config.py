@@ -19,13 +19,13 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from dnn_predict.errors import InputError, first_line
+from dnn_predict.errors import InputError, MissingDataError, first_line
 from dnn_predict.paths import CONF, CONFIG_DIR, options_of
 from dnn_predict.runner.experiments import parse
 from dnn_predict.runner.settings import Run
 
 GROUPS = ("experiment", "data", "model", "train", "dict")
-TEXT_KEYS = ("results_dir", "data_dir", "data.path", "data.title")
+TEXT_KEYS = ("results_dir", "data_dir", "data.path", "data.title", "data.target", "data.test")
 MAX_RUNS = 100_000
 MOST_FAULTS = 10
 T = TypeVar("T")
@@ -163,7 +163,18 @@ def resolve(overrides: Sequence[str]) -> Run:
         values: Any = OmegaConf.to_container(config, resolve=True)
     if "dict.name" not in given:
         values["dict"]["name"] = _dictionary_name(values["dict"], groups["dict"])
-    return parse(values | {"data_dir": values.get("data_dir") or Path(platformdirs.user_cache_dir("dnn-predict"))})
+    run = parse(values | {"data_dir": values.get("data_dir") or Path(platformdirs.user_cache_dir("dnn-predict"))})
+    if run.train.name == "quick" and "train" not in map(key_of, overrides) and _is_tabular(run):
+        return resolve([*overrides, "train=table"])  # no file can say this: the experiment's choice would win
+    return run
+
+
+def _is_tabular(run: Run) -> bool:
+    """A table, or an archive of feature vectors that are not pixels."""
+    if run.data.name == "npz" and run.data.path:
+        with contextlib.suppress(MissingDataError):
+            return getattr(run.load(), "scaling", None) is not None
+    return run.data.name == "table"
 
 
 @functools.cache

@@ -76,7 +76,7 @@ def execute(
 
 def _train_and_record(job: Job, context: Context) -> Record:
     settings = job.settings
-    data = settings.data.load(settings.data_dir)
+    data = settings.load()
     commit()  # as it is now, not as it may be when the run ends
     log.info("starting %s on %s", job.run_id, context.device)
     started, cpu_started = time.perf_counter(), time.process_time()
@@ -97,7 +97,8 @@ def _train_and_record(job: Job, context: Context) -> Record:
         log.warning("the pictures in %s could not be drawn: %s", job.folder, error)
     if "filters" in outcome.arrays and settings.dictionary.kinds == {"dense"}:
         outcome.arrays |= predict_from_subsample(outcome.arrays["filters"])
-    tally = {name: np.asarray(each, np.int32) for name, each in zip(OUTCOMES, outcome.tally, strict=False)}
+    kept_as = np.int32 if data.classes else np.float32
+    tally = {name: np.asarray(each, kept_as) for name, each in zip(OUTCOMES, outcome.tally, strict=False)}
     write_arrays(job.folder, outcome.arrays | tally)
     record = Record(
         format=FORMAT,
@@ -107,6 +108,7 @@ def _train_and_record(job: Job, context: Context) -> Record:
         data_title=data.title,
         data_fingerprint=data.fingerprint,
         class_names=list(data.class_names),
+        metric=data.metric,
         metrics=outcome.metrics | {"model_bytes": len(weights)},
         timings={
             "train_seconds": train_seconds,

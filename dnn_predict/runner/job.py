@@ -30,7 +30,7 @@ class Job:
     @classmethod
     def plan(cls, settings: Run, overrides: Sequence[str] = ()) -> "Job":
         """Reads the data, and refuses settings that cannot run on it."""
-        data = settings.data.load(settings.data_dir)
+        data = settings.load()
         name = run_id(settings.identity(), data.fingerprint, settings.method_version)
         return cls(settings, name, settings.check(data), tuple(overrides))
 
@@ -40,7 +40,7 @@ class Job:
 
     def reading(self) -> str:
         """What the run reads."""
-        return self.settings.describe(self.settings.data.load(self.settings.data_dir))
+        return self.settings.describe(self.settings.load())
 
     def require_memory(self, free: float) -> None:
         if self.cost.bytes <= free:
