@@ -1,5 +1,6 @@
 """The manual's commands run, on made-up data of a few dozen examples, and its links are real."""
 
+import io
 import itertools
 import re
 import shlex
@@ -8,8 +9,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from made_up import write_corpus
+from made_up import houses, write_corpus
 
 from dnn_predict.data import readers
 from dnn_predict.data.dataset import labelled
@@ -85,3 +87,17 @@ def test_your_own_idea_gives_a_figure_and_a_verdict(tmp_path):
     assert (tmp_path / "results/figures/idea.png").exists()
     assert done.stdout.startswith("From 6 of your runs")
     assert "Holds: A." in done.stdout
+
+
+def test_three_commands_lead_from_a_csv_to_predictions(dnnp):
+    rows = houses(400)
+    rows[:300].to_csv("houses.csv", index=False)
+    rows[300:].drop(columns="price").to_csv("new_houses.csv", index=False)
+    train, results, predict = re.findall(r"^\$ dnnp ([^#>]+)", (ROOT / "docs/own-data.md").read_text(), re.MULTILINE)
+    trained = dnnp(*train.split())
+    (folder,) = Path("results/runs").iterdir()
+    assert folder.name in trained.out
+    assert "RMSE" in dnnp(*results.split()).out
+    done = dnnp(*predict.replace("RUN_ID", folder.name).split())
+    misses = pd.read_csv(io.StringIO(done.out)).prediction - rows.price[300:].to_numpy()
+    assert np.sqrt(np.mean(misses**2)) < rows.price.std() / 4

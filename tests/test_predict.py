@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from made_up import houses
 from PIL import Image
 from torch.testing import assert_close
 
 from dnn_predict import InputError, load_run
-from dnn_predict.runner import predicting
+from dnn_predict.data import tabular
 from dnn_predict.speech import timit
 from dnn_predict.speech.phones import PHONE_INDEX, phone_error_rate
 from dnn_predict.store.records import AS_TRAINED, read_arrays, read_record
@@ -118,15 +119,36 @@ def test_recordings_give_the_records_phone_error(predicted, tmp_path):
     assert error == read_record(folder).metrics["test_error"] < 0.8
 
 
-def test_one_output_without_a_name_is_a_number(run, archive, predicted, monkeypatch):
-    folder = run(*MLP, *archive(lambda x: x.reshape(len(x), -1)))
+@pytest.mark.parametrize("target", ["price", "kind"])
+@pytest.mark.parametrize("reader", ["table", "npz"])
+def test_rows_give_the_records_error(run, predicted, reader, target):
+    rows = houses()
+    train, test = rows[:200], rows[200:]
+    train.to_csv("train.csv", index=False)
+    test.to_csv("test.csv", index=False)
+    test.drop(columns=target).iloc[:, ::-1].rename(columns=str.upper).to_csv("new.csv", sep=";", decimal=",")
+    x, y = rows[["area", "tax paid"]].fillna(3e4).to_numpy(), np.array(rows[target].tolist())
+    np.savez("new.npz", x_train=x[:200], y_train=y[:200], x_test=x[200:], y_test=y[200:])
+    words = {
+        "table": [f"data.path={Path.cwd()}/train.csv", f"data.test={Path.cwd()}/test.csv", f"data.target={target}"],
+        "npz": [f"data.path={Path.cwd()}/new.npz"],
+    }
+    folder = run(*MLP, f"data={reader}", *words[reader])
+    table, error = predicted(folder, "new.csv" if reader == "table" else "new.npz"), read_record(folder).metrics
+    if target == "price":
+        assert list(table) == ["prediction"]
+        assert np.square(table.prediction.astype(float) - y[200:]).mean() ** 0.5 == pytest.approx(error["test_error"])
+    else:
+        assert (table.prediction != y[200:]).mean() == pytest.approx(error["test_error"])
 
-    def scores(run, *_):
-        run.header["class_names"] = []
-        return torch.tensor([[-2.5], [30.1]])
 
-    monkeypatch.setattr(predicting, "_scores", scores)
-    assert predicted(folder, "blobs.npz").to_dict("list") == {"prediction": ["-2.5", "30.1"]}
+def test_a_tables_network_refuses_raw_units(run):
+    rows = houses()[["area", "tax paid", "price"]].dropna()
+    rows.to_csv(file := Path.cwd() / "houses.csv", index=False)
+    network = load_run(run(*MLP, "data=table", f"data.path={file}", "data.target=price"))
+    assert network(torch.from_numpy(tabular.prepare(file, network.preparation))).shape == (len(rows), 1)
+    with pytest.raises(InputError, match="not in raw units"):
+        network(torch.tensor(rows.to_numpy()[:, :2]).float())
 
 
 def test_a_users_module_is_imported_only_when_they_name_it(dnnp, run, archive, monkeypatch):

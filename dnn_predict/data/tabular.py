@@ -44,7 +44,8 @@ class Table(Labelled):
         note += f"; categories: {listed(categories)}" * bool(categories)
         note += f"; left out: {listed(left_out)}" * bool(left_out)
         x = encode(self.frame, encodings)
-        preparation = {"reader": "table", "decimal": self.decimal, "columns": encodings}
+        largest = float(max(x.max(), -x.min()))
+        preparation = {"reader": "table", "decimal": self.decimal, "columns": encodings, "largest": largest}
         return dataclasses.replace(self, x_train=x[train], x_test=x[test], preparation=preparation, note=note)
 
 

@@ -1,14 +1,13 @@
 """New examples for a trained model, prepared as its data was."""
 
 import logging
-import pkgutil
 from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dnn_predict.data import npz
+from dnn_predict.data import npz, tabular
 from dnn_predict.data.folder import Folder
 from dnn_predict.data.forms import BRIGHT, finite_floats
 from dnn_predict.data.pictures import FORMATS, SUFFIXES, read_like
@@ -16,7 +15,6 @@ from dnn_predict.errors import InputError
 
 log = logging.getLogger(__name__)
 
-PREPARERS = {"table": "dnn_predict.data.tabular:prepare"}  # for readers whose files are neither images nor arrays
 ARRAY_SUFFIXES = (".npz", ".npy")
 
 
@@ -27,8 +25,8 @@ def examples(
 
     `check` refuses an array of the wrong shape or scale. Image files need none, and are read only when asked for.
     """
-    if preparer := PREPARERS.get(preparation["reader"]):
-        x = np.concatenate([pkgutil.resolve_name(preparer)(path, preparation) for path in paths])
+    if preparation["reader"] == "table":
+        x = np.concatenate([tabular.prepare(path, preparation) for path in paths])
     elif all(path.suffix.lower() in ARRAY_SUFFIXES for path in paths):
         x = np.concatenate([_from_archive(path, tuple(shape), preparation, check) for path in paths])
     else:
