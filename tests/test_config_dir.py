@@ -58,7 +58,8 @@ def mine(dnnp):
 
 def test_a_sweep_file_gives_a_figure_and_a_verdict(mine):
     done = mine("reproduce", "Idea", "hydra/launcher=basic")
-    assert (done.status, len(done.err.splitlines()), done.out.split()[-2]) == (0, 2, "results/figures/Idea.png")
+    assert (done.status, done.out.split()[-2]) == (0, "results/figures/Idea.png")
+    assert len(done.err.splitlines()) == 2 + 12  # what was read, and a line for each run
     runs = [run.record.config for run in own_runs(Path("results"))]
     assert (len(runs), {run["dict"]["name"] for run in runs}) == (12, {"dct", "rand_con"})
     report = mine("report", "Idea")

@@ -152,16 +152,16 @@ def test_a_tables_network_refuses_raw_units(run):
 
 
 def test_a_users_module_is_imported_only_when_they_name_it(dnnp, run, archive, monkeypatch):
-    Path("mine.py").write_text(
+    Path("named_net.py").write_text(
         "from torch import nn\n"
         "def make(width, note):\n"
         "    return nn.Sequential(nn.Flatten(), nn.Linear(64, width), nn.Linear(width, 3))\n"
     )
     monkeypatch.syspath_prepend(Path.cwd())
-    folder = run("model=module", "model._target_=mine.make", "+model.width=6", "+model.note='1, 2'", *archive())
+    folder = run("model=module", "model._target_=named_net.make", "+model.width=6", "+model.note='1, 2'", *archive())
     with monkeypatch.context() as patch:
         patch.setattr("hydra.utils.instantiate", None)
-        for words in ([], ["model._target_=mine.make", "model.width=7"]):
+        for words in ([], ["model._target_=named_net.make", "model.width=7"]):
             refused = dnnp("predict", folder, "blobs.npz", *words)
             assert (refused.status, len(refused.err.splitlines())) == (1, 2)
     done = dnnp("predict", folder, "blobs.npz", *shlex.split(refused.err.partition("add: ")[2]))

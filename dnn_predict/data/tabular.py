@@ -35,7 +35,8 @@ class Table(Labelled):
 
     def prepared(self, validation: float, limit: int | None, final: bool) -> Labelled:
         train, test = self.x_train[:, 0], self.x_test[:, 0]
-        encodings, left_out = learn(self.frame.iloc[np.sort(train[self.split(validation, limit, final)[0]])])
+        learned_from = np.sort(train[self.split(validation, limit, final)[0]])
+        encodings, left_out = learn(self.frame.iloc[learned_from])
         left_out = [f"{name} (an identifier)" for name in self.identifiers] + left_out
         if not encodings:
             raise InputError(f"{self.title} has no column to learn from, only {listed(left_out) or 'its target'}")
@@ -44,7 +45,7 @@ class Table(Labelled):
         note += f"; categories: {listed(categories)}" * bool(categories)
         note += f"; left out: {listed(left_out)}" * bool(left_out)
         x = encode(self.frame, encodings)
-        largest = float(max(x.max(), -x.min()))
+        largest = float(np.maximum(x.max(1), -x.min(1))[learned_from].max())
         preparation = {"reader": "table", "decimal": self.decimal, "columns": encodings, "largest": largest}
         return dataclasses.replace(self, x_train=x[train], x_test=x[test], preparation=preparation, note=note)
 

@@ -94,7 +94,7 @@ class Network(nn.Sequential):
             wanted = ", ".join(map(str, self.inputs))
             raise self.error(f"this network takes a batch of shape (n, {wanted}), and was given {tuple(x.shape)}")
         if (largest := self.preparation.get("largest")) and x.numel() and x.abs().amax(-1).median() > 2 * largest:
-            raise self.error("this network takes rows as dnn_predict.data.tabular.prepare gives them, not in raw units")
+            raise self.error("this network takes a table's rows as its `preparation` describes, and not in raw units")
         low, high = self.preparation.get("range", (0, 0))
         if not (low < high and x.numel() and (images or (whole and high == 255))):
             return
