@@ -145,7 +145,7 @@ def test_reproduce_draws_and_publishes(dnnp, tiny):
     assert dnnp("reproduce", "--dry-run", *words).out == "0 of 3 runs left\n"
     assert "about " in dnnp("reproduce", "--dry-run", *words, "seed=1").out
     drawn = sorted(Path("results/figures").iterdir())
-    assert [path.suffix for path in drawn] == [".pdf", ".png"]
+    assert [path.suffix for path in drawn] == [".pdf", ".png", ".csv"]
 
     # The usual figure leaves these runs out, and the command that it offers draws the same files.
     advice = dnnp("figures", "fig4").err

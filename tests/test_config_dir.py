@@ -58,7 +58,7 @@ def mine(dnnp):
 
 def test_a_sweep_file_gives_a_figure_and_a_verdict(mine):
     done = mine("reproduce", "Idea", "hydra/launcher=basic")
-    assert (done.status, done.out.split()[-2]) == (0, "results/figures/Idea.png")
+    assert (done.status, done.out.split()[-3]) == (0, "results/figures/Idea.png")
     assert len(done.err.splitlines()) == 2 + 12  # what was read, and a line for each run
     runs = [run.record.config for run in own_runs(Path("results"))]
     assert (len(runs), {run["dict"]["name"] for run in runs}) == (12, {"dct", "rand_con"})
@@ -75,7 +75,7 @@ def test_a_sweep_file_gives_a_figure_and_a_verdict(mine):
 def test_a_panel_whose_file_is_missing_does_not_stop_the_others(mine):
     write("sweep/Idea.yaml", SWEEP + "  - {title: Gone, data: [npz], overrides: data.path=gone.npz, curves: {a: ''}}")
     done = mine("reproduce", "Idea", "seed=0", "hydra/launcher=basic")
-    assert (done.status, done.out.split()[-2]) == (0, "results/figures/Idea.png")
+    assert (done.status, done.out.split()[-3]) == (0, "results/figures/Idea.png")
     assert "the panel 'Gone' is left empty: data.path=gone.npz is not a file" in done.err
 
 

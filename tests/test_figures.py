@@ -4,6 +4,7 @@ from made_up import stored
 from dnn_predict.paper.curves import draw_errors
 from dnn_predict.paper.matching import Library, members, select
 from dnn_predict.paper.sweeps import read_request
+from dnn_predict.paper.values import plotted
 
 
 @pytest.fixture(scope="module")
@@ -25,9 +26,31 @@ def test_published_runs_on_other_data_are_not_drawn_with_ours(panel):
 
 def test_seeds_are_averaged_over_the_published_curve(panel):
     own = [stored(f"frac={frac}", f"seed={seed}", error=frac + seed / 10) for frac in (0.1, 0.5) for seed in (0, 1)]
-    (axes,) = draw_errors([select(panel, Library(own), Library([stored(error=0.9)]))]).axes
+    axes = draw_errors([select(panel, Library(own), Library([stored(error=0.9)]))]).axes[0]
     light, solid = axes.lines[:2]
     assert (list(light.get_ydata()), light.get_alpha()) == ([0.9], 0.25)
     assert (list(solid.get_xdata()), list(solid.get_ydata())) == ([0.1, 0.5], pytest.approx([0.15, 0.55]))
     assert axes.get_title() == "MLP: Digits"
     assert axes.texts[0].get_text().startswith("your runs, over the published")
+
+
+def test_the_papers_curves_stand_beside_ours_and_the_values_are_those_drawn(panel):
+    own = [
+        stored(f"dict={name}", f"frac={frac}", error=frac) for name in ("rand_con", "se_kernel") for frac in (0.1, 1)
+    ]
+    shown = select(panel, Library(own), Library([]))
+    ours, papers, enlarged = draw_errors([shown]).axes
+    assert (ours.get_xlim(), ours.get_ylim()) == (papers.get_xlim(), papers.get_ylim())
+    assert [line.get_color() for line in ours.lines] == [line.get_color() for line in papers.lines]
+    assert [text.get_text() for text in enlarged.get_legend().texts] == ["SE-Emp"]
+    values = plotted([shown])
+    for axes, source in ((ours, "your runs"), (papers, "the paper")):
+        drawn = [point for line in axes.lines for point in line.get_xydata().tolist()]
+        assert values[values.source == source][["x", "mean"]].to_numpy().tolist() == drawn
+    assert [0.098, 0.0179] in drawn
+
+
+def test_the_paper_is_not_drawn_beside_other_data(panel):
+    shown = select(panel, Library([stored("data=mnist_5k")]), Library([]), any_data=True)
+    assert set(plotted([shown]).source) == {"your runs"}
+    assert not any("Denil" in axes.get_title() for axes in draw_errors([shown]).axes)

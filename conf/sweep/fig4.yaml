@@ -19,6 +19,7 @@ panels:
     tuned:
       LowRank, lower rate: train.lr=0.002
     paper: true
+    enlarge: [nokernel, SE-Emp, SE-Emp2, SE-AE]
     note: The paper's LowRank seems to count V alone; ours counts both factors.
     claims:
       - number: 1a

@@ -16,11 +16,11 @@ panels:
       hashed: dict=hashed dict.output=hashed train=quick train.epochs=12 train.pretrain.epochs=0 train.lr=0.01
       SE-Emp: dict=se_kernel dict.output=rand_fix_u train=quick train.epochs=12
       local: dict=local_all train.epochs=12
-      mnist_6k: experiment=mnist_6k frac=[0.0128,0.027,0.097]
-      mnist_12k: experiment=mnist_12k frac=[0.0128,0.022,0.198]
-      mnist_19k: experiment=mnist_19k frac=[0.0179,0.036,0.398]
+      local and tuned for 6k: experiment=mnist_6k frac=[0.0128,0.027,0.097]
+      local and tuned for 12k: experiment=mnist_12k frac=[0.0128,0.022,0.198]
+      local and tuned for 19k: experiment=mnist_19k frac=[0.0179,0.036,0.398]
     literature: true
-    note: "Epochs: 12 for the curves, 20 for the ordinary network, 30 for the named configs."
+    note: "Epochs: 12 for the curves, 20 for the ordinary network, 30 for the tuned points."
   - title: The paper's sigmoid MLP
     data: [mnist, mnist_5k]
     overrides: split=final seed=0,1,2
@@ -28,11 +28,11 @@ panels:
     log_x: true
     curves:
       ordinary: experiment=mnist_sigmoid_ordinary
-      mnist_sigmoid_19k: experiment=mnist_sigmoid_19k
+      local: experiment=mnist_sigmoid_19k
     literature: true
     claims:
       - number: 1b
         says: Over 95% of the weights can be predicted with no drop, with our local dictionaries in place of the paper's.
-        subject: {curves: [mnist_sigmoid_19k]}
+        subject: {curves: [local]}
         relation: level with
         reference: {curves: [ordinary]}

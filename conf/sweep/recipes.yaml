@@ -5,9 +5,9 @@ panels:
     data: [mnist, mnist_5k]
     overrides: experiment=mnist_mlp frac=0.1 seed=0,1,2
     curves:
-      quick: train=quick
-      sgd_2013: train=sgd_2013 seed=0
-      sgd_2013_ridge: train=sgd_2013_ridge
+      our recipe: train=quick
+      their sweep at a tenth of its rate: train=sgd_2013 seed=0
+      the authors' ridge recipe: train=sgd_2013_ridge
     categories:
       nokernel: dict=nokernel
       LowRank: dict=low_rank
@@ -15,17 +15,17 @@ panels:
       SE-Emp: dict=se_kernel
     log_y: true
     paper: true
-    note: quick is our recipe, and the others follow the authors' code, and have one published seed. The paper's LowRank is sized otherwise, and not shown.
+    note: The authors' recipes are as we read their code, and have one published seed. The paper's LowRank is sized otherwise, and not shown.
     claims:
       - number: 2c
         says: Fixing a well-made U beats learning both factors, under the authors' optimiser (train=sgd_2013_ridge).
         paper: 1.79% against about 3.9%, though it sizes LowRank otherwise.
-        subject: {curves: [sgd_2013_ridge], category: SE-Emp}
+        subject: {curves: [the authors' ridge recipe], category: SE-Emp}
         relation: better than
-        reference: {curves: [sgd_2013_ridge], category: LowRank}
+        reference: {curves: [the authors' ridge recipe], category: LowRank}
       - number: 2d
         says: Kernel dictionaries beat random connections, under the authors' optimiser (train=sgd_2013_ridge).
         paper: 1.79% against 3.24%.
-        subject: {curves: [sgd_2013_ridge], category: SE-Emp}
+        subject: {curves: [the authors' ridge recipe], category: SE-Emp}
         relation: better than
-        reference: {curves: [sgd_2013_ridge], category: RandCon}
+        reference: {curves: [the authors' ridge recipe], category: RandCon}

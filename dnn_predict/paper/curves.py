@@ -1,5 +1,6 @@
 """Plots of test error: Figures 4, 5 and 6, and our own."""
 
+import dataclasses
 import math
 import textwrap
 from collections.abc import Sequence
@@ -13,17 +14,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from dnn_predict.paper.matching import Matches, Shown
 from dnn_predict.paper.sweeps import Panel
+from dnn_predict.paper.values import INTERVAL, paper_points, points
 from dnn_predict.paths import PUBLISHED
-from dnn_predict.store.records import Stored
-from dnn_predict.store.table import table
 
 # Okabe and Ito's colours, which survive colour blindness; the markers survive print.
 COLOURS = ["#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777"]
 MARKERS = "ovs^DPX*<>h"
 Style = dict[str, Any]
 LIGHT = 0.25
-SAME_FRACTION = 0.05  # how far, relatively, one of the paper's points may be from the fraction it stands for
-INTERVAL = "test_error_interval"
 X_LABELS = {
     "proportion_learned": "Proportion of weights learned",
     "learned_params": "Learned parameters",
@@ -32,28 +30,43 @@ X_LABELS = {
 
 
 def draw_errors(panels: Sequence[Shown]) -> Figure:
-    across = 2 if len(panels) == 4 else min(len(panels), 3)
-    down = math.ceil(len(panels) / across)
-    figure = Figure(figsize=(6 * across, 5.4 * down), layout="constrained")
-    for index, shown in enumerate(panels, 1):
-        _draw_panel(figure.add_subplot(down, across, index), shown)
+    places: list[int] = []
+    cells = 0
+    for shown in panels:
+        cells += cells % 2 * _has_twin(shown)  # twins share a row
+        places.append(cells + 1)
+        cells += 1 + _has_twin(shown) + bool(_enlarged(shown).runs)
+    across = 2 if cells == 4 or any(map(_has_twin, panels)) else min(cells, 3)
+    down = math.ceil(cells / across)
+    figure = Figure(figsize=(5.4 * across, 5.2 * down), layout="constrained")
+    for place, shown in zip(places, panels, strict=True):
+        axes = figure.add_subplot(down, across, place + _has_twin(shown))
+        if _has_twin(shown):
+            _draw_twin(figure.add_subplot(down, across, place, sharex=axes, sharey=axes), shown)
+        _draw_panel(axes, shown)
+        if (enlarged := _enlarged(shown)).runs:
+            _draw_panel(figure.add_subplot(down, across, place + _has_twin(shown) + 1), enlarged)
     return figure
+
+
+def _has_twin(shown: Shown) -> bool:
+    """The paper's curves get axes of their own, beside ours."""
+    return not shown.panel.file.categories and bool(paper_points(shown))
+
+
+def _enlarged(shown: Shown) -> Shown:
+    file = shown.panel.file
+    closer = file.model_copy(update={"title": f"{file.title}, enlarged", "log_y": False, "paper": False, "note": ""})
+    own, published = (
+        {series: runs for series, runs in matches.items() if series.curve in file.enlarge}
+        for matches in (shown.own, shown.published)
+    )
+    return Shown(dataclasses.replace(shown.panel, file=closer), own, published)
 
 
 def _style(panel: Panel, curve: str) -> Style:
     index = list(panel.file.curves).index(curve)
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
-
-
-def points(runs: Sequence[Stored], x: str) -> pd.DataFrame:
-    """A row a setting: x, and the mean, least and greatest test error over its seeds, and their folds' intervals."""
-    frame = table([run.record for run in runs]).dropna(subset="test_error")
-    error, interval = frame["test_error"], frame.get(INTERVAL, 0)
-    groups = frame.assign(low=error - interval, high=error + interval).groupby("setting")
-    summary = groups.agg(
-        x=(x, "first"), mean=("test_error", "mean"), min=("low", "min"), max=("high", "max"), size=("seed", "size")
-    )
-    return summary.sort_values("x")
 
 
 def _draw_panel(axes: Axes, shown: Shown) -> None:
@@ -68,7 +81,7 @@ def _draw_panel(axes: Axes, shown: Shown) -> None:
     notes = []
     if shown.runs and shown.runs[0].record.data_name == file.data[0]:
         if file.paper:
-            handles |= _draw_paper(axes, panel, drawn)
+            handles |= _mark_paper(axes, shown) if file.categories else {}
             notes.append(file.note)
         if file.literature:
             handles |= _draw_literature(axes)
@@ -87,14 +100,17 @@ def _draw_panel(axes: Axes, shown: Shown) -> None:
     if INTERVAL in shown.runs[0].record.metrics:
         spread += "; bands add two standard errors over the folds"
     details = "; ".join([shown.source, spread, *filter(None, [" ".join(panel.changes)])])
-    lines = textwrap.wrap(details, 85) + textwrap.wrap(" ".join(notes), 85)
-    title = textwrap.fill(f"{file.title}: {shown.data_title}", 58)
-    axes.set_title(title, pad=7 + 10.5 * len(lines))
+    _annotate(axes, f"{file.title}: {shown.data_title}", [details, " ".join(notes)], handles)
+
+
+def _annotate(axes: Axes, title: str, captions: Sequence[str], handles: dict[str, Line2D]) -> None:
+    lines = [line for caption in captions for line in textwrap.wrap(caption, 68)]
+    axes.set_title(textwrap.fill(title, 50), pad=7 + 11.5 * len(lines))
     caption: Style = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "va": "bottom"}
-    axes.annotate("\n".join(lines), (0.5, 1), (0, 4), fontsize=8, color="0.3", **caption)
-    across = 3 if max(map(len, handles)) < 26 else 2
-    place: Style = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15)}
-    axes.legend(handles.values(), handles.keys(), ncols=across, fontsize=8.5, frameon=False, **place)
+    axes.annotate("\n".join(lines), (0.5, 1), (0, 4), fontsize=9, color="0.3", **caption)
+    across = 3 if max(map(len, handles)) < 14 else 2
+    place: Style = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17)}
+    axes.legend(handles.values(), handles.keys(), ncols=across, fontsize=10, frameon=False, **place)
 
 
 def _is_level(panel: Panel, curve: str) -> bool:
@@ -115,7 +131,7 @@ def _draw_curves(axes: Axes, panel: Panel, matches: Matches, alpha: float) -> li
     for series, runs in matches.items():
         if (found := points(runs, file.x)).empty:
             continue
-        seeds += list(found["size"])
+        seeds += list(found["seeds"])
         style: Style = _style(panel, series.curve) | _line(panel, series.curve) | {"alpha": alpha, "markersize": 5}
         band: Style = {"color": style["color"], "alpha": 0.15 * alpha, "linewidth": 0}
         if _is_level(panel, series.curve):
@@ -133,23 +149,25 @@ def _draw_curves(axes: Axes, panel: Panel, matches: Matches, alpha: float) -> li
     return seeds
 
 
-def _draw_paper(axes: Axes, panel: Panel, curves: set[str]) -> dict[str, Line2D]:
-    """Markers without lines, since some of the paper's points are hidden in its plots."""
-    values = pd.read_csv(PUBLISHED / "paper-values.csv")
-    hollow: Style = {"linestyle": "", "markerfacecolor": "none", "markersize": 5, "markeredgewidth": 0.9}
-    handles = {"hollow: the paper's values": Line2D([], [], color="0.3", marker="o", **hollow)}
-    for series in (series for series in panel.series if series.curve in curves - panel.file.tuned.keys()):
-        run = series.example
-        rows = values[(values["experiment"] == run.experiment) & (values["dict"] == run.dictionary.name)]
-        if series.category is not None:
-            near = rows[(rows["dict"] == "nokernel") | ((rows["frac"] / run.frac - 1).abs() < SAME_FRACTION)]
-            x = [list(panel.file.categories).index(series.category)] * len(near)
-            axes.plot(x, near["test_error"], color="0.3", marker="o", **hollow)
-        elif not _is_level(panel, series.curve):
-            axes.plot(rows["frac"], rows["test_error"], alpha=0.6, zorder=1, **_style(panel, series.curve), **hollow)
-        elif len(rows):
-            handles["the paper's nokernel"] = axes.axhline(rows["test_error"].iloc[0], color="0.4", linestyle=":", lw=1)
-    return handles
+def _draw_twin(axes: Axes, shown: Shown) -> None:
+    panel, handles = shown.panel, {}
+    for series, found in paper_points(shown).items():
+        style: Style = _style(panel, series.curve) | _line(panel, series.curve) | {"markersize": 4, "linewidth": 1}
+        if _is_level(panel, series.curve):
+            handles[series.curve] = axes.axhline(found["mean"].iloc[0], **style)
+        else:
+            (handles[series.curve],) = axes.plot(found["x"], found["mean"], **style)
+    _label_axes(axes, panel)
+    caption = "the paper's values, read by eye where its plot shows them"
+    _annotate(axes, f"{panel.file.title}: Denil et al. (2013)", [caption], handles)
+
+
+def _mark_paper(axes: Axes, shown: Shown) -> dict[str, Line2D]:
+    hollow: Style = {"linestyle": "", "marker": "o", "color": "0.3", "markerfacecolor": "none", "markersize": 5}
+    for series, found in paper_points(shown).items():
+        place = list(shown.panel.file.categories).index(str(series.category))
+        axes.plot([place] * len(found), found["mean"], **hollow)
+    return {"the paper's values": Line2D([], [], **hollow)}
 
 
 def _draw_literature(axes: Axes) -> dict[str, Line2D]:

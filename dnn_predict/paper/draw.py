@@ -13,7 +13,9 @@ from dnn_predict.files import write_atomically
 from dnn_predict.paper.curves import draw_errors
 from dnn_predict.paper.filters import draw_features, draw_filters
 from dnn_predict.paper.matching import Chart
+from dnn_predict.paper.values import plotted
 from dnn_predict.store.identity import digest
+from dnn_predict.store.table import as_csv
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +49,9 @@ def draw(chart: Chart, folder: Path, formats: Sequence[str] = ("png",)) -> list[
             figure.savefig(picture, format=suffix, dpi=130, metadata=undated)
             figure.set_layout_engine("none")  # laying out takes longer than drawing
             write_atomically(path, picture.getvalue())
+    if chart.sweep.draw == "errors":
+        paths.append(folder / f"{_stem(chart)}.values.csv")
+        write_atomically(paths[-1], as_csv(plotted(chart.panels)).encode())
     if caught:
         log.warning("%s: %s", paths[0], caught[0].message)  # matplotlib warns for each letter that its font lacks
     return paths

@@ -59,11 +59,14 @@ class PanelFile(_Entry):
     y_label: str = "Test error"
     paper: bool = False  # show the paper's values
     literature: bool = False  # show other published results
+    enlarge: list[str] = []  # curves that are drawn again, on axes of their own
     note: str = ""
     claims: list[Claim] = []
 
     @model_validator(mode="after")
-    def _claims_fit(self) -> "PanelFile":
+    def _names_fit(self) -> "PanelFile":
+        if absent := [name for name in self.enlarge if name not in self.curves]:
+            raise ValueError(f"enlarge: the panel has no curve {absent[0]!r}")
         for claim in self.claims:
             for side in (claim.subject, claim.reference):
                 names: dict[str, tuple[Iterable[str | None], Collection[str | None]]] = {
@@ -72,8 +75,8 @@ class PanelFile(_Entry):
                     "free key": (side.at, self.free),
                 }
                 for kind, (named, present) in names.items():
-                    if absent := [name for name in named if name not in present]:
-                        raise ValueError(f"claim {claim.number}: the panel has no {kind} {absent[0]!r}")
+                    if unknown := [name for name in named if name not in present]:
+                        raise ValueError(f"claim {claim.number}: the panel has no {kind} {unknown[0]!r}")
         return self
 
 

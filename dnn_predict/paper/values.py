@@ -1,0 +1,65 @@
+"""The numbers that a figure of errors plots."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from dnn_predict.paper.matching import Shown
+from dnn_predict.paper.sweeps import Series
+from dnn_predict.paths import PUBLISHED
+from dnn_predict.store.records import Stored
+from dnn_predict.store.table import table
+
+SAME_FRACTION = 0.05  # how far, relatively, one of the paper's points may be from the fraction it stands for
+INTERVAL = "test_error_interval"
+COLUMNS = ["panel", "data", "source", "curve", "category", "x_is", "x", "metric", "mean", "min", "max", "seeds"]
+
+
+def points(runs: Sequence[Stored], x: str) -> pd.DataFrame:
+    """A row a setting: x, and the mean, least and greatest test error over its seeds, and their folds' intervals."""
+    frame = table([run.record for run in runs]).dropna(subset="test_error")
+    error, interval = frame["test_error"], frame.get(INTERVAL, 0)
+    groups = frame.assign(low=error - interval, high=error + interval).groupby("setting")
+    summary = groups.agg(
+        x=(x, "first"), mean=("test_error", "mean"), min=("low", "min"), max=("high", "max"), seeds=("seed", "size")
+    )
+    return summary.sort_values("x")
+
+
+def paper_points(shown: Shown) -> dict[Series, pd.DataFrame]:
+    """The paper's x and test error for the curves that have runs, if those are on the panel's first data."""
+    file = shown.panel.file
+    if not (file.paper and shown.runs and shown.runs[0].record.data_name == file.data[0]):
+        return {}
+    values = pd.read_csv(PUBLISHED / "paper-values.csv").rename(columns={"frac": "x", "test_error": "mean"})
+    curves, found = {series.curve for series in [*shown.own, *shown.published]} - file.tuned.keys(), {}
+    for series in (series for series in shown.panel.series if series.curve in curves):
+        run = series.example
+        rows = values[(values["experiment"] == run.experiment) & (values["dict"] == run.dictionary.name)]
+        if series.category is not None:
+            rows = rows[(rows["dict"] == "nokernel") | ((rows["x"] / run.frac - 1).abs() < SAME_FRACTION)]
+        if len(rows):
+            found[series] = rows.sort_values("x")
+    return found
+
+
+def plotted(panels: Sequence[Shown]) -> pd.DataFrame:
+    """A row a point. Other authors' values are in literature.csv."""
+    frames = []
+    for shown in (shown for shown in panels if shown.runs):
+        file = shown.panel.file
+        sources = {
+            source: {series: points(runs, file.x).assign(x_is=file.x) for series, runs in matches.items()}
+            for source, matches in (("your runs", shown.own), ("published runs", shown.published))
+        }
+        sources["the paper"] = {
+            each: rows.assign(x_is="proportion_learned") for each, rows in paper_points(shown).items()
+        }
+        about = {"panel": file.title, "data": shown.data_title, "metric": shown.runs[0].record.metric}
+        for source, curves in sources.items():
+            for series, rows in curves.items():
+                # The paper has one recipe, so its point in a category belongs to none of our curves.
+                curve = None if source == "the paper" and file.categories else series.curve
+                frames.append(rows.assign(**about, source=source, curve=curve, category=series.category))
+    whole = pd.concat(frames).reindex(columns=COLUMNS).astype({"seeds": "Int64"}).round(6)
+    return whole[~whole.duplicated() | (whole["source"] != "the paper")]
