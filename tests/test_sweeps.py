@@ -1,6 +1,7 @@
 """Real sweeps, in processes of their own."""
 
 import errno
+import functools
 import os
 import signal
 import subprocess
@@ -26,7 +27,9 @@ def start(tiny):
 
     def sweep(*extra):
         command = [sys.executable, "-m", "dnn_predict", "run", *tiny, *RECIPE, "-m", *GRID, *extra]
-        started.append(psutil.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True))
+        # A shell's background job ignores Ctrl-C, and would hand that down.
+        heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        started.append(psutil.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True, preexec_fn=heed))
         return started[-1]
 
     yield sweep
