@@ -6,7 +6,7 @@ panels:
     overrides: experiment=mnist_mlp frac=0.1 seed=0,1,2
     curves:
       our recipe: train=quick
-      their sweep at a tenth of its rate: train=sgd_2013 seed=0
+      the authors' sweep: train=sgd_2013 seed=0
       the authors' ridge recipe: train=sgd_2013_ridge
     categories:
       nokernel: dict=nokernel

@@ -5,12 +5,10 @@ optimiser: sgd
 schedule: constant
 epochs: 100
 batch_size: 100
-lr: 0.01
+lr: 0.1
 lr_decay: 0.00004
 momentum: 0.7
-weight_decay: 0.00005
-max_norm: 1.9365
-uncapped_output: true
+weight_decay: 0.0001  # they add 0.00005 times the squared weights to the loss
 init_uniform: 0.1
 pretrain:
   epochs: 50

@@ -150,13 +150,14 @@ def _draw_curves(axes: Axes, panel: Panel, matches: Matches, alpha: float) -> li
 
 
 def _draw_twin(axes: Axes, shown: Shown) -> None:
+    """Markers without lines, since some of the paper's points are hidden in its plots."""
     panel, handles = shown.panel, {}
     for series, found in paper_points(shown).items():
-        style: Style = _style(panel, series.curve) | _line(panel, series.curve) | {"markersize": 4, "linewidth": 1}
+        style: Style = _style(panel, series.curve) | _line(panel, series.curve)
         if _is_level(panel, series.curve):
             handles[series.curve] = axes.axhline(found["mean"].iloc[0], **style)
         else:
-            (handles[series.curve],) = axes.plot(found["x"], found["mean"], **style)
+            (handles[series.curve],) = axes.plot(found["x"], found["mean"], **style | {"linestyle": ""})
     _label_axes(axes, panel)
     caption = "the paper's values, read by eye where its plot shows them"
     _annotate(axes, f"{panel.file.title}: Denil et al. (2013)", [caption], handles)
