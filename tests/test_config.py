@@ -38,7 +38,8 @@ def test_every_sweep_resolves():
 
 def test_an_experiment_does_not_override_the_recipe():
     recipe = resolve(["experiment=mnist_mlp", "train=sgd_2013"]).train
-    assert (recipe.optimiser, recipe.epochs, recipe.pretrain.epochs, recipe.lr) == ("sgd", 100, 50, 0.01)
+    assert (recipe.optimiser, recipe.epochs, recipe.pretrain.epochs, recipe.lr) == ("sgd", 100, 50, 0.1)
+    assert (recipe.weight_decay, recipe.max_norm) == (2 * 5e-5, None)
     assert recipe.aids.identity() == {}
     assert recipe.label_smoothing == 0
 

@@ -94,7 +94,7 @@ def test_a_hashed_layer_is_restored_from_its_learned_numbers_alone():
     [
         (["dict=narrow", "dict.kind=[narrow,emp]"], "no other kind"),
         (["dict=narrow", "model.hidden=[]"], "needs some"),
-        (["dict=hashed", "train=sgd_2013"], "train.max_norm=null"),
+        (["dict=hashed", "train=sgd_2013_ridge"], "train.max_norm=null"),
     ],
 )
 def test_impossible_controls_are_refused(overrides, message):

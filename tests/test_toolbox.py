@@ -129,7 +129,7 @@ def test_norms_are_capped(train, layers):
 
 
 def test_the_authors_cap_spares_the_output_layer(train):
-    *hidden, output = learned_weights(train("train=sgd_2013", "train.pretrain.epochs=1", "train.max_norm=0.05"))
+    *hidden, output = learned_weights(train("train=sgd_2013_ridge", "train.pretrain.epochs=1", "train.max_norm=0.05"))
     assert [weight.flatten(1).norm(dim=1).max().item() for weight in hidden] == pytest.approx([0.05, 0.05], abs=1e-5)
     assert output.norm(dim=1).min() > 0.1
 
