@@ -157,7 +157,8 @@ def _draw_twin(axes: Axes, shown: Shown) -> None:
         if _is_level(panel, series.curve):
             handles[series.curve] = axes.axhline(found["mean"].iloc[0], **style)
         else:
-            (handles[series.curve],) = axes.plot(found["x"], found["mean"], **style | {"linestyle": ""})
+            style["linestyle"] = ""
+            (handles[series.curve],) = axes.plot(found["x"], found["mean"], **style)
     _label_axes(axes, panel)
     caption = "the paper's values, read by eye where its plot shows them"
     _annotate(axes, f"{panel.file.title}: Denil et al. (2013)", [caption], handles)
