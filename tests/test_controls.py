@@ -55,8 +55,9 @@ def test_the_frontiers_curves_share_their_learned_counts():
         learned[series.curve] = [plan.learned for plan in plans]
     assert learned["hashed"] == learned["SE-Emp"] == learned["local"]
     assert learned["narrow"] == pytest.approx(learned["local"], rel=0.07)
-    for name in ("mnist_6k", "mnist_12k", "mnist_19k"):
-        assert resolve([f"experiment={name}"]).frac == next(s.example.frac for s in panel.series if s.curve == name)
+    for size in ("6k", "12k", "19k"):
+        (tuned,) = (series for series in panel.series if series.curve == f"local and tuned for {size}")
+        assert resolve([f"experiment=mnist_{size}"]).frac == tuned.example.frac
 
 
 @pytest.mark.parametrize("convolves", [False, True])
