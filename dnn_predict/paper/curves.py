@@ -30,22 +30,23 @@ X_LABELS = {
 
 
 def draw_errors(panels: Sequence[Shown]) -> Figure:
-    places: list[int] = []
-    cells = 0
-    for shown in panels:
-        cells += cells % 2 * _has_twin(shown)  # twins share a row
+    twins, enlarged = [*map(_has_twin, panels)], [*map(_enlarged, panels)]
+    places, cells = [], 0
+    for twin, closer in zip(twins, enlarged, strict=True):
+        if twin:
+            cells += cells % 2 + 1  # the paper's axes start a row
         places.append(cells + 1)
-        cells += 1 + _has_twin(shown) + bool(_enlarged(shown).runs)
-    across = 2 if cells == 4 or any(map(_has_twin, panels)) else min(cells, 3)
+        cells += 1 + bool(closer.runs)
+    across = 2 if cells == 4 or any(twins) else min(cells, 3)
     down = math.ceil(cells / across)
     figure = Figure(figsize=(5.4 * across, 5.2 * down), layout="constrained")
-    for place, shown in zip(places, panels, strict=True):
-        axes = figure.add_subplot(down, across, place + _has_twin(shown))
-        if _has_twin(shown):
-            _draw_twin(figure.add_subplot(down, across, place, sharex=axes, sharey=axes), shown)
+    for shown, place, twin, closer in zip(panels, places, twins, enlarged, strict=True):
+        axes = figure.add_subplot(down, across, place)
+        if twin:
+            _draw_twin(figure.add_subplot(down, across, place - 1, sharex=axes, sharey=axes), shown)
         _draw_panel(axes, shown)
-        if (enlarged := _enlarged(shown)).runs:
-            _draw_panel(figure.add_subplot(down, across, place + _has_twin(shown) + 1), enlarged)
+        if closer.runs:
+            _draw_panel(figure.add_subplot(down, across, place + 1), closer)
     return figure
 
 
