@@ -5,11 +5,11 @@ panels:
     overrides: experiment=cifar_convnet frac=0.125,0.25,0.5,0.75,1 seed=0,1,2
     free: [frac]
     curves:
-      nokernel: dict=nokernel
+      nokernel: dict=whitened seed=10,11,12
       SE: dict=se_kernel
-      nokernel, own rate: dict=nokernel
+      nokernel, not whitened: dict=nokernel
     tuned:
-      nokernel, own rate: train.lr=0.001
+      nokernel, not whitened: train.lr=0.001
     paper: true
     claims:
       - number: 4a
@@ -18,8 +18,10 @@ panels:
         subject: {curves: [SE], at: {frac: [0.25]}}
         relation: level with
         reference: {curves: [SE], at: {frac: [1]}}
+        seeds: [10, 11, 12, 13, 14]
       - number: 4b
         says: The same, against an ordinary convnet.
         subject: {curves: [SE], at: {frac: [0.25]}}
         relation: level with
-        reference: {curves: [nokernel, "nokernel, own rate"]}
+        reference: {curves: [nokernel]}
+        seeds: [10, 11, 12, 13, 14]

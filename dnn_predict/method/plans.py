@@ -13,7 +13,8 @@ from dnn_predict.options import Count, Fraction, Number, PerLayer, Positive, Sec
 Width = Annotated[Number, Field(ge=0.01, le=100)]
 
 MAX_POSITIONS = 4096  # a kernel holds the square of this
-ALL_PAIRS = ("emp", "emp2", "se_pivoted", "emp_pivoted", "se_learned", "pca", "local", "svd")  # kinds that need one
+# The kinds that need one.
+ALL_PAIRS = ("emp", "emp2", "se_pivoted", "emp_pivoted", "se_learned", "pca", "local", "svd", "identity")
 SMOOTH_ATOMS = 4  # with fewer, a smooth dictionary can only blur
 
 
@@ -30,6 +31,7 @@ class Kind:
 
 KINDS = {
     "dense": Kind(None, has_columns=False),
+    "identity": Kind("bases:identity", has_columns=False),
     "low_rank": Kind("drawn:gaussian", has_columns=False),
     "rand_con": Kind("drawn:connections"),
     "rand_fix_u": Kind("drawn:gaussian"),
@@ -103,6 +105,10 @@ class Aids(Section):
     centre: bool = False  # subtract each layer's mean input, and give the data unit variance
     normalise: bool = False  # scale U so that pooling keeps the inputs' total variance
     whiten: Fraction | None = None  # decorrelate the pooled features: 1 is fully, 0.5 halfway
+    taper: bool = False  # whiten in proportion to the share of the positions that the dictionary leaves out
+
+    def identity(self) -> dict[str, Any]:
+        return {key: value for key, value in super().identity().items() if key != "taper" or self.whiten}
 
 
 @dataclass(frozen=True)
@@ -157,7 +163,7 @@ def plan_layer(
     if columns > units:
         raise InputError(f"columns={columns} is more than the {units} units of {label}")
     positions = math.prod(grid or inputs)
-    atoms = max(1, round(frac * positions))
+    atoms = positions if kind == "identity" else max(1, round(frac * positions))
     if kind == "ae" and atoms > dictionary.ae_units:
         raise InputError(f"{label} needs {atoms} atoms, more than dict.ae_units={dictionary.ae_units}")
     return LayerPlan(kind, units, fan_in // positions, positions, grid, atoms, columns)

@@ -42,6 +42,7 @@ class Claim(_Entry):
     subject: Side
     relation: Relation
     reference: Side
+    seeds: list[int] = []  # fixed beforehand, and run for both sides
 
 
 class PanelFile(_Entry):

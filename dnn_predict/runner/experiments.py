@@ -49,6 +49,7 @@ class NetworkRun(Run):
             "init_gain": not ours,
         }
         left_out = [key for key in unused if unused[key] and "ae" not in kinds]  # its autoencoder reads them all
+        left_out += ["steady_rank"] * ("low_rank" not in kinds)
         decisive["train"] = {key: value for key, value in decisive["train"].items() if key not in left_out}
         left_out = ["columns"] * (not any(kind_of(kind).has_columns for kind in kinds))
         left_out += ["include", "exclude"] * (kinds == {"dense"})

@@ -97,6 +97,8 @@ class Growth:
     def start(self, group: Group, seen: Seen, space: WeightSpace, layer: Any) -> Callable[[Tensor], Tensor] | None:
         depth = self.depths[group.name]
         speed_up(layer, ours=not self.blueprint.make_module)
+        if self.recipe.steady_rank and space.plan.kind == "low_rank":  # a step of U reaches a unit through every atom
+            setattr(layer.u, RATE, min(1, self.recipe.steady_rank / space.atoms))
         torch.manual_seed(self.context.seed_for("weights", depth))
         if self.blueprint.make_module:
             if isinstance(layer, Twin):

@@ -67,6 +67,7 @@ class Pretraining(Section):
     epochs: Whole = 0
     lr: Positive = 0.003
     decoder: Literal["linear", "logistic"] = "linear"
+    by_column: bool = False  # each column reconstructs the whole input alone
     corruption: Probability = 0  # denoising: the share of inputs that are blanked
     sparsity: NonNegative = 0  # sparse: the weight of an L1 penalty on the code
     unlabelled: bool = False  # also use the examples that data.limit leaves out, and the data's unlabelled ones
@@ -99,6 +100,7 @@ class Recipe(Descent, Training):
     init_gain: Positive = 1.0  # multiplies the initial spread that suits the unit
     init_uniform: Positive | None = None  # instead, draw every learned weight from this range around zero
     sigmoid_bias: Number = 0  # where sigmoid units' biases start; below zero, their codes are sparse
+    steady_rank: Positive | None = None  # a learned U of a higher rank than this learns slower, in proportion
     dropout: Probability = 0
     input_dropout: Probability = 0
     flip: bool = False

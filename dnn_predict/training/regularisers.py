@@ -60,7 +60,7 @@ def add_noise(layer: nn.Module, std: float, dropout: float) -> None:
         if layer.training and std:
             x = x + std * torch.randn_like(x.contiguous() if x.ndim == 2 else x)  # the same draws under any strides
         if layer.training and dropout:
-            x = x * ((torch.rand(x.shape, device=x.device) >= dropout).to(x.dtype) / (1 - dropout))
+            x = x * torch.rand(x.shape, device=x.device).ge_(dropout).to(x.dtype).div_(1 - dropout)
         return x
 
     if std or dropout:

@@ -66,3 +66,8 @@ def _overlaps(pixels: int, cells: int) -> Tensor:
     """How much of each pixel lies in each of the equal cells that span them."""
     edges = torch.linspace(0, pixels, cells + 1, dtype=torch.float64)
     return (edges - torch.arange(pixels)[:, None]).clamp(0, 1).diff()
+
+
+def identity(space: WeightSpace) -> Tensor:
+    """Predicts nothing. It lets an ordinary layer learn in the basis that the aids give it."""
+    return torch.eye(space.positions, dtype=torch.float64)[None]

@@ -81,7 +81,9 @@ def _condition(u: Tensor, seen: Tensor | None, space: WeightSpace) -> Tensor:
     if space.aids.whiten:
         variances, directions = torch.linalg.eigh(pooled_covariance)
         variances = variances.clamp(min=0)
-        gains = (variances / variances.mean() + WHITENING_FLOOR) ** (-space.aids.whiten / 2)
+        # Many atoms reach directions that the data hardly uses, and magnifying those lets a network overfit.
+        strength = space.aids.whiten * (1 - space.aids.taper * space.atoms / space.positions)
+        gains = (variances / variances.mean() + WHITENING_FLOOR) ** (-strength / 2)
         u = u @ ((directions * gains) @ directions.T)
         variance = (variances * gains**2).sum()
     total = _variance(space.samples) if seen is None else space.covariance.trace()
