@@ -43,6 +43,11 @@ class Finding:
     def points(self) -> list[Point]:
         return [point for point in (self.subject, self.reference) if point]
 
+    @property
+    def on_other_seeds(self) -> bool:
+        fixed = set(self.claim.seeds)
+        return any(fixed and fixed != {record.config["seed"] for record in point.records} for point in self.points)
+
     @functools.cached_property
     def judgement(self) -> Judgement | None:
         if self.subject is None or self.reference is None:
@@ -76,20 +81,24 @@ def findings(panels: Sequence[Shown]) -> list[Finding]:
 
 
 def _finding(claim: Claim, shown: Shown, matches: Matches, published: Finding | None) -> Finding:
-    subject, reference = (_point(side, matches, shown.panel.file.free) for side in (claim.subject, claim.reference))
+    free = shown.panel.file.free
+    subject, reference = (_point(side, claim.seeds, matches, free) for side in (claim.subject, claim.reference))
     return Finding(claim, subject, reference, shown, published)
 
 
-def _point(side: Side, matches: Matches, free: Sequence[str]) -> Point | None:
+def _point(side: Side, seeds: Sequence[int], matches: Matches, free: Sequence[str]) -> Point | None:
     settings = collections.defaultdict(list)
     for series, runs in matches.items():
-        if series.curve not in side.curves or series.category != side.category:
+        if not side.takes(series):
             continue
         for run in (run for run in runs if run.record.metrics.get("test_error") is not None):
             config = flatten(run.record.config)
             if all(config.get(key) in values for key, values in side.at.items()):
                 along = [f"{key}={as_text(config[key])}" for key in free if key in config]
                 settings[", ".join(filter(None, [series.curve, series.category, *along]))].append(run)
+    for label, runs in settings.items():
+        if seeds and len(fixed := [run for run in runs if run.record.config["seed"] in seeds]) == len(set(seeds)):
+            settings[label] = fixed
 
     def rank(point: Point) -> tuple[bool, float, str]:
         return len(point.records) < FEWEST_SEEDS, statistics.fmean(point.errors("val_error") or [math.inf]), point.label

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from dnn_predict.paper.matching import Matches, Shown
 from dnn_predict.paper.sweeps import Panel
-from dnn_predict.paper.values import INTERVAL, paper_points, points
+from dnn_predict.paper.values import INTERVAL, above_paper, measured, paper_points, points
 from dnn_predict.paths import PUBLISHED
 
 # Okabe and Ito's colours, which survive colour blindness; the markers survive print.
@@ -22,6 +22,7 @@ COLOURS = ["#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#5
 MARKERS = "ovs^DPX*<>h"
 Style = dict[str, Any]
 LIGHT = 0.25
+HOLLOW: Style = {"linestyle": "", "marker": "o", "color": "0.3", "markerfacecolor": "none", "markersize": 5}
 X_LABELS = {
     "proportion_learned": "Proportion of weights learned",
     "learned_params": "Learned parameters",
@@ -30,29 +31,25 @@ X_LABELS = {
 
 
 def draw_errors(panels: Sequence[Shown]) -> Figure:
-    twins, enlarged = [*map(_has_twin, panels)], [*map(_enlarged, panels)]
-    places, cells = [], 0
-    for twin, closer in zip(twins, enlarged, strict=True):
-        if twin:
-            cells += cells % 2 + 1  # the paper's axes start a row
-        places.append(cells + 1)
-        cells += 1 + bool(closer.runs)
-    across = 2 if cells == 4 or any(twins) else min(cells, 3)
-    down = math.ceil(cells / across)
-    figure = Figure(figsize=(5.4 * across, 5.2 * down), layout="constrained")
-    for shown, place, twin, closer in zip(panels, places, twins, enlarged, strict=True):
-        axes = figure.add_subplot(down, across, place)
-        if twin:
-            _draw_twin(figure.add_subplot(down, across, place - 1, sharex=axes, sharey=axes), shown)
-        _draw_panel(axes, shown)
-        if closer.runs:
-            _draw_panel(figure.add_subplot(down, across, place + 1), closer)
+    """Two axes to a row, unless three make one row. A panel and the paper's values beside it share a row."""
+    cells: list[tuple[Callable[[Axes, Shown], None], Shown] | None] = []
+    for shown in panels:
+        paper = not shown.panel.file.categories and bool(paper_points(shown)) and shown.panel.file.paper
+        cells += [None] * (len(cells) % 2) * bool(paper)
+        cells += [(_draw_twin, shown)] * (paper is True) + [(_draw_panel, shown)]
+        cells += [(_draw_gaps, shown)] * (paper == "distance")
+        if (closer := _enlarged(shown)).runs:
+            cells.append((_draw_panel, closer))
+    paired = any(cell and cell[0] is not _draw_panel for cell in cells)
+    across = 2 if len(cells) == 4 or paired else min(len(cells), 3)
+    down = math.ceil(len(cells) / across)
+    figure, twin = Figure(figsize=(5.4 * across, 5.2 * down), layout="constrained"), None
+    for place, cell in enumerate(cells, 1):
+        if cell:
+            axes = figure.add_subplot(down, across, place, sharex=twin, sharey=twin)
+            cell[0](axes, cell[1])
+            twin = axes if cell[0] is _draw_twin else None
     return figure
-
-
-def _has_twin(shown: Shown) -> bool:
-    """The paper's curves get axes of their own, beside ours."""
-    return not shown.panel.file.categories and bool(paper_points(shown))
 
 
 def _enlarged(shown: Shown) -> Shown:
@@ -82,7 +79,7 @@ def _draw_panel(axes: Axes, shown: Shown) -> None:
     notes = []
     if shown.runs and shown.runs[0].record.data_name == file.data[0]:
         if file.paper:
-            handles |= _mark_paper(axes, shown) if file.categories else {}
+            handles |= _mark_paper(axes, shown) if file.categories or file.paper == "distance" else {}
             notes.append(file.note)
         if file.literature:
             handles |= _draw_literature(axes)
@@ -93,6 +90,8 @@ def _draw_panel(axes: Axes, shown: Shown) -> None:
     if shown.runs and shown.runs[0].record.metric == "rmse":
         axes.set_ylabel("Test RMSE, in the target's units")
         axes.yaxis.set_major_formatter("{x:,g}")
+    if shown.runs and measured(shown.runs) == "val_error":
+        axes.set_ylabel(axes.get_ylabel().replace("Test", "Validation"))
     if not seeds:
         axes.set_title(f"{file.title}: no runs with a test error yet")
         return
@@ -166,11 +165,32 @@ def _draw_twin(axes: Axes, shown: Shown) -> None:
 
 
 def _mark_paper(axes: Axes, shown: Shown) -> dict[str, Line2D]:
-    hollow: Style = {"linestyle": "", "marker": "o", "color": "0.3", "markerfacecolor": "none", "markersize": 5}
+    panel = shown.panel
     for series, found in paper_points(shown).items():
-        place = list(shown.panel.file.categories).index(str(series.category))
-        axes.plot([place] * len(found), found["mean"], **hollow)
-    return {"the paper's values": Line2D([], [], **hollow)}
+        style = _style(panel, series.curve)
+        if series.category is not None:
+            axes.plot([list(panel.file.categories).index(series.category)] * len(found), found["mean"], **HOLLOW)
+        elif _is_level(panel, series.curve):
+            axes.axhline(found["mean"].iloc[0], color=style["color"], linestyle=":")
+        else:
+            axes.plot(found["x"], found["mean"], **HOLLOW | style | {"alpha": 0.6})
+    return {"the paper's values": Line2D([], [], **HOLLOW)}
+
+
+def _draw_gaps(axes: Axes, shown: Shown) -> None:
+    panel, paper, handles = shown.panel, paper_points(shown), {}
+    for series, runs in (shown.own or shown.published).items():
+        if series in paper:
+            ours, style = points(runs, panel.file.x), _style(panel, series.curve) | _line(panel, series.curve)
+            gaps = above_paper(ours, paper[series])
+            level = _is_level(panel, series.curve)
+            handles[series.curve] = axes.axhline(gaps[0], **style) if level else axes.plot(ours["x"], gaps, **style)[0]
+    axes.axhline(0, color="0.6", linewidth=1, zorder=0)
+    _label_axes(axes, dataclasses.replace(panel, file=panel.file.model_copy(update={"log_y": False})))
+    axes.set_ylabel("Our error less the paper's, in points")
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{100 * y:+.2g}" if abs(y) > 1e-9 else "0"))
+    caption = "the paper's values are read by eye, and interpolated between its points"
+    _annotate(axes, "Distance from the paper", [caption], handles)
 
 
 def _draw_literature(axes: Axes) -> dict[str, Line2D]:

@@ -77,6 +77,7 @@ def _measured(finding: Finding) -> list[str]:
     changes = finding.shown.panel.changes
     heading = finding.shown.data_mark or finding.points[0].records[0].data_title
     heading += f", with {' '.join(changes)}" * bool(changes)
+    heading += ", not on the seeds that the claim fixes" * finding.on_other_seeds
     return [f"{heading}:", _described(finding.subject), f"against {_described(finding.reference)}"]
 
 

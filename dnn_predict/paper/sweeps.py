@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from dnn_predict.errors import InputError, MissingDataError, first_line
+from dnn_predict.options import Whole
 from dnn_predict.paths import options_of
 from dnn_predict.runner.config import GROUPS, choices, expand, is_hydra, key_of, parse_override, read_yaml, resolve
 from dnn_predict.runner.settings import PLACEMENT, Run
@@ -32,6 +33,9 @@ class Side(_Entry):
     category: str | None = None
     at: dict[str, list[float]] = {}  # the values allowed for keys that vary along the curves
 
+    def takes(self, series: "Series") -> bool:
+        return series.curve in self.curves and series.category == self.category
+
 
 class Claim(_Entry):
     """A comparison between two points of one panel."""
@@ -42,7 +46,7 @@ class Claim(_Entry):
     subject: Side
     relation: Relation
     reference: Side
-    seeds: list[int] = []  # fixed beforehand, and run for both sides
+    seeds: list[Whole] = []  # fixed beforehand, and run for both sides
 
 
 class PanelFile(_Entry):
@@ -58,7 +62,7 @@ class PanelFile(_Entry):
     log_x: bool = False
     log_y: bool = False
     y_label: str = "Test error"
-    paper: bool = False  # show the paper's values
+    paper: bool | Literal["distance"] = False  # show the paper's values: beside ours, or under them with the gaps
     literature: bool = False  # show other published results
     enlarge: list[str] = []  # curves that are drawn again, on axes of their own
     note: str = ""
@@ -111,6 +115,7 @@ class Panel:
     to_run: tuple[tuple[str, ...], ...]  # grids of overrides: the series, narrowed to what the user asked for
     changes: tuple[str, ...]  # the user's overrides that make this another panel than the usual one
     has_usual_data: bool
+    for_claims: tuple[tuple[str, ...], ...] = ()  # further grids: the seeds that the claims fix
 
     @property
     def example(self) -> Run:
@@ -133,7 +138,7 @@ class Panel:
         return self.to_run != tuple(series.overrides for series in self.series)
 
     def runs(self) -> Iterator[list[str]]:
-        for grid in self.to_run:
+        for grid in (*self.to_run, *self.for_claims):
             yield from expand(grid)
 
 
@@ -244,11 +249,13 @@ def _panel(file: PanelFile, usual: Sequence[Series], given: dict[str, str]) -> P
     _require_single(applied.values())
 
     series, to_run, picked = [], [], sorted(picking & given.keys())
+    for_claims: list[tuple[str, ...]] = []
     for one in usual:
         fixed = {key_of(text): text for text in one.overrides} | applied
         series.append(Series(one.curve, one.category, tuple(fixed.values())) if applied else one)
         if all(key in fixed and _value(fixed[key]) in map(_value, choices(given[key])) for key in picked):
             to_run.append((*fixed.values(), *(text for key, text in given.items() if key in along)))
+            for_claims += [] if along & given.keys() else _claimed(file.claims, series[-1])
     if not to_run:
         present = dict.fromkeys(text for one in series for text in one.overrides if key_of(text) in picked)
         raise _UnsuitedError(f"no curve has {' '.join(given[key] for key in picked)}; they have {', '.join(present)}")
@@ -258,4 +265,14 @@ def _panel(file: PanelFile, usual: Sequence[Series], given: dict[str, str]) -> P
         if Series("", None, tuple(unnamed)).example.train.name == series[0].example.train.name == "table":
             del applied["train"]
     changes = [text for key, text in applied.items() if differs and key not in {*PLACEMENT, *DATA_FILES}]
-    return Panel(file, tuple(series), tuple(to_run), tuple(changes), series[0].data == usual[0].data)
+    return Panel(file, tuple(series), tuple(to_run), tuple(changes), series[0].data == usual[0].data, tuple(for_claims))
+
+
+def _claimed(claims: Sequence[Claim], series: Series) -> Iterator[tuple[str, ...]]:
+    for claim in claims:
+        for side in (claim.subject, claim.reference):
+            if claim.seeds and side.takes(series):
+                lists = {key: ",".join(f"{x:.15g}" for x in values) for key, values in side.at.items()}
+                lists["seed"] = ",".join(map(str, claim.seeds))
+                kept = (text for text in series.overrides if key_of(text) not in lists)
+                yield (*kept, *(f"{key}={values}" for key, values in lists.items()))

@@ -95,7 +95,7 @@ class NetworkRun(Run):
     def _conflicts(self, images: bool) -> dict[str, object]:
         """An option that could have no effect is an error."""
         train, model, pretrain, stop = self.train, self.model, self.train.pretrain, self.train.stop
-        pretrain_options = pretrain.corruption or pretrain.sparsity or pretrain.unlabelled
+        pretrain_options = pretrain.corruption or pretrain.sparsity or pretrain.unlabelled or pretrain.by_column
         hidden_noise = train.dropout or train.noise.activations
         conflicts: dict[str, object] = {
             "train.flip and train.crop need images": (train.flip or train.crop) and not images,

@@ -26,28 +26,38 @@ class Autoencoder(nn.Module):
         self.feed, self.depth, self.options = feed, depth, options
 
         self.layer, self.unit = list(feed.network)[depth : depth + 2]
-        self.decoder_bias = nn.Parameter(torch.zeros(self.layer.weight.shape[1]))
+        self.parts = getattr(self.layer, "columns", 1) if options.by_column else 1  # each reconstructs the input alone
+        self.decoder_bias = nn.Parameter(torch.zeros(self.parts * self.layer.weight.shape[1]))
         # The code of a mean input. Left in, that offset would swamp the first updates of a linear decoder.
         self.rest = float(self.unit(self.layer.bias.detach()[:1])) if options.decoder == "linear" else 0.0
 
     def decode(self, code: Tensor, weight: Tensor | None) -> Tensor:
-        decoded = self.layer.adjoint(code - self.rest) if weight is None else (code - self.rest) @ weight
-        decoded = decoded + self.decoder_bias.to(decoded.dtype)
+        """Each part's reconstruction: `(parts, rows, fan_in)`."""
+        code = code - self.rest
+        if weight is None:
+            decoded = self.layer.adjoint(code)[None]
+        elif self.parts == 1:
+            decoded = (code @ weight)[None]
+        else:
+            columns = zip(code.tensor_split(self.parts, 1), weight.tensor_split(self.parts), strict=True)
+            decoded = torch.stack([units @ weights for units, weights in columns])
+        decoded = decoded + self.decoder_bias.to(decoded.dtype).view(self.parts, 1, -1)
         return decoded.sigmoid() if self.options.decoder == "logistic" else decoded
 
     def loss(self, rows: Tensor) -> Tensor:
-        """The squared reconstruction error, summed over the inputs and averaged over the batch."""
+        """The squared reconstruction error, summed over the inputs and the parts, and averaged over the batch."""
         with torch.no_grad():
             seen = clean = self.feed(rows, self.depth).contiguous()
         layer, options = self.layer, self.options
         if options.corruption:
             seen = clean * (torch.rand(clean.shape, device=clean.device) >= options.corruption)
-        weight = None if isinstance(layer, PredictedLinear) and layer.pools_first(len(rows), True) else layer.weight
+        factored = self.parts == 1 and isinstance(layer, PredictedLinear) and layer.pools_first(len(rows), True)
+        weight = None if factored else layer.weight
         if self.feed.pooled is not None and self.depth == self.feed.first and not options.corruption:
             code = self.feed(rows, self.depth + 2)
         else:
             code = self.unit(layer(seen) if weight is None else F.linear(seen, weight, layer.bias))
-        loss = F.mse_loss(self.decode(code, weight), clean, reduction="sum")
+        loss = F.mse_loss(self.decode(code, weight), clean.expand(self.parts, -1, -1), reduction="sum")
         if options.sparsity:
             loss = loss + options.sparsity * code.float().abs().sum()
         return loss / len(rows)
@@ -67,7 +77,7 @@ def reconstruct(autoencoders: Sequence[Autoencoder], images: Tensor) -> Tensor:
     for depth, top in enumerate(autoencoders):
         x = top.feed.network[: top.depth + 2](images)
         for autoencoder in autoencoders[depth::-1]:
-            x = autoencoder.decode(x, autoencoder.layer.weight)
+            x = autoencoder.decode(x, autoencoder.layer.weight).mean(0)
             if isinstance(last := top.feed.network[autoencoder.depth - 1], Standardise):
                 x = (x + last.mean) / (1 if last.scale is None else last.scale)
         views.append(x.view(images.shape))

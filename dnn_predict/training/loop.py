@@ -1,9 +1,10 @@
 """The one training loop, for pre-training and fine-tuning alike."""
 
+import contextlib
 import math
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from dnn_predict.errors import DivergedError
 from dnn_predict.method.layers.counts import unit_weights
+from dnn_predict.method.layers.linear import PredictedLinear
 from dnn_predict.training.checkpoints import TrainingState
 from dnn_predict.training.context import Context
 from dnn_predict.training.recipe import Descent
@@ -40,6 +42,20 @@ def _backward(task: Task, rows: Tensor, context: Context, share: float = 1) -> T
     return loss.detach()
 
 
+@contextlib.contextmanager
+def _dictionaries_in(dtype: torch.dtype, model: nn.Module) -> Iterator[None]:
+    """Autocast would convert each fixed U again at every step."""
+    layers = [layer for layer in model.modules() if isinstance(layer, PredictedLinear)]
+    fixed = {layer: layer.u for layer in layers if not isinstance(layer.u, nn.Parameter)}
+    for layer, u in fixed.items():
+        layer.u = u.to(dtype)
+    try:
+        yield
+    finally:
+        for layer, u in fixed.items():
+            layer.u = u
+
+
 @torch.enable_grad()
 def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
     """Train `task.model` in place, from the stage's checkpoint if there is one."""
@@ -60,15 +76,16 @@ def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
         batches = torch.randperm(task.examples).to(context.device).split(batch_size)[:per_epoch]
         losses = torch.empty(per_epoch, device=context.device)  # a list of small tensors would fragment the heap
         model.train()
-        for step, rows in enumerate(batches, epoch * per_epoch):
-            rate = state.cooldown_lr or learning_rate(descent, step, steps)
-            with perturbed(weights, descent.noise.weights):
-                loss = _backward(task, rows, context)
-            state.optimiser.step(rate)
-            if descent.max_norm:
-                cap_norms(weights[:-1] if descent.uncapped_output else weights, descent.max_norm)
-            losses[step % per_epoch] = loss
-            context.progress(stage, step + 1, state.last_epoch * per_epoch)
+        with _dictionaries_in(context.dtype, model):
+            for step, rows in enumerate(batches, epoch * per_epoch):
+                rate = state.cooldown_lr or learning_rate(descent, step, steps)
+                with perturbed(weights, descent.noise.weights):
+                    loss = _backward(task, rows, context)
+                state.optimiser.step(rate)
+                if descent.max_norm:
+                    cap_norms(weights[:-1] if descent.uncapped_output else weights, descent.max_norm)
+                losses[step % per_epoch] = loss
+                context.progress(stage, step + 1, state.last_epoch * per_epoch)
 
         entry = {"loss": losses.mean().item(), "lr": rate}
         if epoch == 0:
