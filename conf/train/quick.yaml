@@ -6,8 +6,11 @@ epochs: 15
 batch_size: 200
 lr: 0.01
 weight_decay: 0.1
-label_smoothing: 0.1
-sigmoid_bias: -5
+label_smoothing: 0.03
+sigmoid_bias: -3
+input_dropout: 0.15
+input_masks: 20
+steady_rank: 20
 pretrain:
   epochs: 1
   lr: 0.001
@@ -17,3 +20,4 @@ aids:
   centre: true
   normalise: true
   whiten: 0.6
+  taper: true

@@ -70,8 +70,10 @@ class Blueprint:
                 memory += 32 * pooling / layer.channels + 16 * layer.positions**2 + 80_000 * layer.positions
             step = slot.places * (dense if layer.kind == "dense" else min(1.5 * dense, learned + pooling))
             work += examples * (recipe.epochs + 2 * recipe.pretrain.epochs * bool(self.unit)) * (step + 1e5)
-        if (first := next(iter(self.layers.values()))).kind != "dense" and not (self.convolves or first.lattice):
-            memory += min(POOLED_CACHE_BYTES, 4 * examples * first.columns * first.channels * first.atoms)
+        first = next(iter(self.layers.values()))
+        if not (self.convolves or first.lattice):  # its inputs are kept, standardised or pooled
+            pooled = (first.kind != "dense") * first.columns * first.channels * first.atoms
+            memory += min(POOLED_CACHE_BYTES, 4 * examples * (first.fan_in if recipe.varies_inputs else pooled))
         return Cost(memory, work)
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
-from dnn_predict.method.layers.linear import PredictedLinear
+from dnn_predict.method.layers.linear import FastLinear, PredictedLinear
 from dnn_predict.training.context import Context
 
 
@@ -23,6 +23,7 @@ class Feed:
         self.network, self.inputs = network, inputs
         self.first = 1 + isinstance(next(iter(network), None), nn.Flatten)  # the layer above the standardiser
         self.pooled: Tensor | None = None
+        self.standardised: Tensor | None = None
         self.decided = False
 
     def __len__(self) -> int:
@@ -45,6 +46,17 @@ class Feed:
 
             self.pooled = in_batches(pooled, len(self), context)
 
+    def keep_standardised(self, context: Context) -> None:
+        """For inputs that get fresh noise at every step, and so cannot be kept pooled."""
+        if self.decided or not isinstance(self.inputs, Tensor):
+            return
+        self.decided, standardise = True, self.network[: self.first]
+        is_ours = isinstance(self.network[self.first], PredictedLinear | FastLinear)
+        if is_ours and self.inputs.numel() * context.dtype.itemsize <= context.cache_bytes:
+            self.standardised = in_batches(
+                lambda at: standardise(self.examples(at)).to(context.dtype), len(self), context
+            )
+
     def examples(self, rows: Tensor) -> Tensor:
         """A CPU copies whole rows several times faster through `index_select`."""
         whole_rows = isinstance(self.inputs, Tensor) and self.inputs.is_contiguous()
@@ -53,7 +65,9 @@ class Feed:
     def __call__(self, rows: Tensor, depth: int | None = None) -> Tensor:
         """These examples, through the network or through that many of its layers."""
         layers = list(self.network)[:depth]
-        if self.pooled is None or len(layers) <= self.first:
+        if self.standardised is not None and len(layers) > self.first:
+            x, layers = self.standardised.index_select(0, rows), layers[self.first :]
+        elif self.pooled is None or len(layers) <= self.first:
             x = self.examples(rows)
         else:
             x = layers[self.first].mix(self.pooled.index_select(0, rows).permute(1, 2, 0))  # type: ignore[operator]

@@ -65,10 +65,10 @@ class Growth:
         groups = [group for group in find_groups(self.network) if group.name in self.plans and not group.obstacle]
         predict_layers(self.network, groups, sample, self)
 
-        entries = ["1"] if blueprint.make_module else self.plans
-        for depth, name in enumerate(entries):
-            noise = (recipe.noise.activations, recipe.dropout) if depth else (recipe.noise.inputs, recipe.input_dropout)
-            add_noise(self.network.get_submodule(name), *noise)
+        first, *hidden = map(self.network.get_submodule, ["1"] if blueprint.make_module else self.plans)
+        add_noise(first, recipe.noise.inputs, recipe.input_dropout, recipe.input_masks)
+        for layer in hidden:
+            add_noise(layer, recipe.noise.activations, recipe.dropout)
         self.network.eval()
 
     def _scale_inputs(self, sample: Tensor) -> None:

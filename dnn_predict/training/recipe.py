@@ -103,11 +103,15 @@ class Recipe(Descent, Training):
     steady_rank: Positive | None = None  # a learned U of a higher rank than this learns slower, in proportion
     dropout: Probability = 0
     input_dropout: Probability = 0
+    input_masks: Count | None = None  # a batch's examples share this many masks, which are slow to draw
     flip: bool = False
     crop: Whole = 0  # pixels by which an image may shift
     penalty: Penalty = Penalty()
     pretrain: Pretraining = Pretraining()
     aids: Aids = Aids()
+
+    def identity(self) -> dict[str, Any]:
+        return {key: value for key, value in super().identity().items() if key != "input_masks" or self.input_dropout}
 
     @property
     def varies_inputs(self) -> bool:

@@ -52,15 +52,19 @@ def perturbed(weights: list[Tensor], std: float) -> Iterator[None]:
         weight.copy_(values)
 
 
-def add_noise(layer: nn.Module, std: float, dropout: float) -> None:
-    """Gaussian noise and then dropout act on the layer's inputs, while it trains."""
+def add_noise(layer: nn.Module, std: float, dropout: float, masks: int | None = None) -> None:
+    """Gaussian noise and then dropout act on the layer's inputs, while it trains. Examples take `masks` in turn."""
 
     def disturb(layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
         (x,) = inputs
         if layer.training and std:
             x = x + std * torch.randn_like(x.contiguous() if x.ndim == 2 else x)  # the same draws under any strides
         if layer.training and dropout:
-            x = x * torch.rand(x.shape, device=x.device).ge_(dropout).to(x.dtype).div_(1 - dropout)
+            shape = min(len(x), masks or len(x)), *x.shape[1:]
+            kept = torch.rand(shape, device=x.device).ge_(dropout).to(x.dtype).div_(1 - dropout)
+            x = x * (
+                kept if len(kept) == len(x) else kept.index_select(0, torch.arange(len(x), device=x.device) % len(kept))
+            )
         return x
 
     if std or dropout:

@@ -22,6 +22,8 @@ def supervised(
     def loss(rows: Tensor) -> Tensor:
         if not recipe.varies_inputs:
             feed.keep_pooled(recipe.epochs, recipe.batch_size, context)
+        elif not (recipe.flip or recipe.crop):
+            feed.keep_standardised(context)
         if recipe.flip or recipe.crop:
             scores = network(flip_and_crop(feed.examples(rows), recipe.flip, recipe.crop))
         else:
