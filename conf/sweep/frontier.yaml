@@ -23,7 +23,7 @@ panels:
     note: "Epochs: 12 for the curves, 20 for the ordinary network, 30 for the tuned points."
   - title: The paper's sigmoid MLP
     data: [mnist, mnist_5k]
-    overrides: split=final seed=0,1,2
+    overrides: split=final seed=10,11,12
     x: learned_params
     log_x: true
     curves:
@@ -36,3 +36,4 @@ panels:
         subject: {curves: [local]}
         relation: level with
         reference: {curves: [ordinary]}
+        seeds: [10, 11, 12, 13, 14, 15, 16, 17, 18, 19]

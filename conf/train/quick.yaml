@@ -2,7 +2,7 @@
 name: quick
 optimiser: adamw
 schedule: one_cycle
-epochs: 15
+epochs: 12
 batch_size: 200
 lr: 0.01
 weight_decay: 0.1

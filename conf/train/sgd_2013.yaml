@@ -1,6 +1,5 @@
 # The authors' set-up, with none of our aids: raw kernel columns, a length scale of one pixel, inputs in [0, 1].
 name: sgd_2013
-precision: float32
 optimiser: sgd
 schedule: constant
 epochs: 100
@@ -14,3 +13,4 @@ pretrain:
   epochs: 50
   lr: 0.1
   decoder: logistic
+  by_column: true

@@ -42,14 +42,15 @@ def paper_points(shown: Shown) -> dict[Series, pd.DataFrame]:
     if measured(shown.runs) != "test_error":
         return {}
     values = pd.read_csv(PUBLISHED / "paper-values.csv").rename(columns={"frac": "x", "test_error": "mean"})
-    curves, found = {series.curve for series in [*shown.own, *shown.published]} - file.tuned.keys(), {}
+    curves, found, seen = {series.curve for series in [*shown.own, *shown.published]}, {}, set()
     for series in (series for series in shown.panel.series if series.curve in curves):
         run = series.example
         name = "nokernel" if run.dictionary.kinds == {"identity"} else run.dictionary.name
         rows = values[(values["experiment"] == run.experiment) & (values["dict"] == name)]
         if series.category is not None:
             rows = rows[(rows["dict"] == "nokernel") | ((rows["x"] / run.frac - 1).abs() < SAME_FRACTION)]
-        if len(rows):
+        if len(rows) and (name, series.category) not in seen:  # the first of our curves stands for the paper's
+            seen.add((name, series.category))
             found[series] = rows.sort_values("x")
     return found
 
@@ -83,5 +84,4 @@ def plotted(panels: Sequence[Shown]) -> pd.DataFrame:
                 # The paper has one recipe, so its point in a category belongs to none of our curves.
                 curve = None if source == "the paper" and file.categories else series.curve
                 frames.append(rows.assign(**about, source=source, curve=curve, category=series.category))
-    whole = pd.concat(frames).reindex(columns=[*COLUMNS, "measured", GAP]).astype({"seeds": "Int64"}).round(6)
-    return whole[~whole.duplicated() | (whole["source"] != "the paper")]
+    return pd.concat(frames).reindex(columns=[*COLUMNS, "measured", GAP]).astype({"seeds": "Int64"}).round(6)

@@ -52,6 +52,8 @@ class NetworkRun(Run):
         left_out += ["steady_rank"] * ("low_rank" not in kinds)
         decisive["train"] = {key: value for key, value in decisive["train"].items() if key not in left_out}
         left_out = ["columns"] * (not any(kind_of(kind).has_columns for kind in kinds))
+        if left_out:
+            decisive["train"].get("pretrain", {}).pop("by_column", None)
         left_out += ["include", "exclude"] * (kinds == {"dense"})
         return {key: value for key, value in decisive.items() if key not in left_out}
 

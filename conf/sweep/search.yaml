@@ -1,0 +1,29 @@
+# Every curve gets the same trials, on seeds that no figure uses, with the test set unread.
+# A curve of Figure 4 leaves the shared recipe for its best trial if that is better by over 0.1 points.
+title: "The search for each curve's settings"
+panels:
+  - title: MLP, 10% learned
+    data: [mnist, mnist_5k]
+    overrides: experiment=mnist_mlp frac=0.1 split=tune seed=100,101,102
+    curves:
+      nokernel: dict=nokernel
+      LowRank: dict=low_rank
+      RandCon-RandCon: dict=rand_con
+      RandFixU-RandFixU: dict=rand_fix_u
+      SE-Emp: dict=se_kernel
+    categories:
+      shared recipe: ""
+      no input dropout: train.input_dropout=0
+      input dropout 0.3: train.input_dropout=0.3
+      half the rate: train.lr=0.005
+      twice the rate: train.lr=0.02
+      sparser, smoother: train.sigmoid_bias=-5 train.label_smoothing=0.1
+  - title: Local dictionaries, 97% predicted
+    data: [mnist, mnist_5k]
+    overrides: split=tune seed=100,101
+    curves:
+      ordinary: experiment=mnist_sigmoid_ordinary
+      local: experiment=mnist_sigmoid_19k
+    categories:
+      own recipe: ""
+      Figure 4's biases and smoothing: train.sigmoid_bias=-3 train.label_smoothing=0.03
