@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dnn_predict.errors import InputError
 
 if TYPE_CHECKING:
+    from dnn_predict.method.compressing import compress
     from dnn_predict.method.converting import convert
     from dnn_predict.method.dictionaries.space import WeightSpace
     from dnn_predict.method.replace import to_dense
@@ -14,11 +15,12 @@ if TYPE_CHECKING:
     from dnn_predict.runner.trained import load_run
 
 __version__ = "0.2.0"
-__all__ = ["InputError", "WeightSpace", "convert", "load", "load_run", "report", "save", "to_dense"]
+__all__ = ["InputError", "WeightSpace", "compress", "convert", "load", "load_run", "report", "save", "to_dense"]
 
 # Imported on first use, so that the command line can start without torch.
 _MODULES = {
     "WeightSpace": "method.dictionaries.space",
+    "compress": "method.compressing",
     "convert": "method.converting",
     "load": "method.saving",
     "load_run": "runner.trained",

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import hypothesis
 import numpy as np
 import pytest
+import torch
 
 from dnn_predict.cli import main
 from dnn_predict.data.dataset import labelled
@@ -13,6 +14,11 @@ from dnn_predict.training.context import Context
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture
+def seeded():
+    torch.manual_seed(0)
 
 
 @pytest.fixture

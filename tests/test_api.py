@@ -16,10 +16,7 @@ from dnn_predict import InputError, load, report, save, to_dense
 from dnn_predict.method.converting import NAMES
 from dnn_predict.method.layers.predicted import Predicted
 
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
+pytestmark = pytest.mark.usefixtures("seeded")
 
 
 def convert(*args, **options):

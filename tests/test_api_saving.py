@@ -21,9 +21,7 @@ from dnn_predict.method.dictionaries import ridge
 FORMAT_1 = Path(__file__).with_name("format_1") / "rebuilt_kinds.safetensors"
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
+pytestmark = pytest.mark.usefixtures("seeded")
 
 
 @pytest.fixture

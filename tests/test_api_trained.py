@@ -14,10 +14,7 @@ from dnn_predict import InputError, load, report, save, to_dense
 from dnn_predict.data import mnist
 from dnn_predict.method.archive import Archive
 
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
+pytestmark = pytest.mark.usefixtures("seeded")
 
 
 def convert(*args, **options):

@@ -5,7 +5,7 @@ import torch
 import transformers as hf
 from torch.testing import assert_close
 
-from dnn_predict import convert, load, report, save, to_dense
+from dnn_predict import compress, convert, load, report, save, to_dense
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
 MODELS = {
@@ -55,12 +55,43 @@ def test_convert_train_save_and_load(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", TEXT)
-def test_padding_has_no_part_in_the_calibration(name):
+@pytest.mark.parametrize("shrink", [convert, compress])
+def test_padding_has_no_part_in_the_calibration(name, shrink):
     torch.manual_seed(0)
     original, inputs = MODELS[name]().eval(), batch(name)
     other = inputs | {"input_ids": inputs["input_ids"].masked_fill(inputs["attention_mask"] == 0, 7)}
     states = []
     for sample in (inputs, other):
         torch.manual_seed(1)
-        states.append(convert(original, 0.25, sample, verbose=False).state_dict())
+        states.append(shrink(original, 0.25, sample, verbose=False).state_dict())
     assert_close(*states)
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("shrink", [convert, compress])
+def test_what_save_pretrained_wrote_gives_the_right_model_or_an_error(tmp_path, name, shrink):
+    torch.manual_seed(0)
+    original, inputs = MODELS[name]().eval(), batch(name)
+    model = shrink(original, 0.5, inputs, verbose=False)
+    model.save_pretrained(tmp_path, max_shard_size="10KB" if name == "t5" else "1GB")
+    with pytest.raises(RuntimeError, match="mismatch"):
+        type(original).from_pretrained(tmp_path)
+    with torch.device("meta"):
+        empty = MODELS[name]().eval()
+    for target in (MODELS[name]().eval(), empty):
+        assert torch.equal(load(target, tmp_path)(**inputs).logits, model(**inputs).logits)
+        assert sum(each.numel() for each in target.parameters()) == sum(each.numel() for each in model.parameters())
+
+    to_dense(model).save_pretrained(tmp_path / "dense")
+    dense = type(original).from_pretrained(tmp_path / "dense")
+    assert_close(dense(**inputs).logits, model(**inputs).logits, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "t5"])
+def test_a_compressed_model_generates_as_its_dense_form_does_and_forms_no_weight(name, monkeypatch):
+    torch.manual_seed(0)
+    model, prompt = compress(MODELS[name]().eval(), 0.7, [batch(name), batch(name)], verbose=False), batch(name)
+    options = {"inputs": prompt["input_ids"][:, :2], "max_new_tokens": 4, "do_sample": False, "pad_token_id": 0}
+    expected = to_dense(model).generate(**options)
+    monkeypatch.setattr("dnn_predict.method.layers.compressed.Compressed.formed", None)
+    assert torch.equal(model.generate(**options), expected)

@@ -59,14 +59,24 @@ def unconvertible(layer: Any) -> str | None:
     return None
 
 
+def ordinary_outputs(layer: nn.Module, x: Tensor) -> Tensor:
+    return type(layer).forward(layer, x)  # not through a calibration, which takes over the layer's own
+
+
+def windows_of(layer: nn.Module, x: Tensor) -> Tensor:
+    """What a convolution's filters meet at each place: `(images, channels, height, width, *kernel)`."""
+    rows, columns, *_ = geometry_of(layer, x)
+    windows = F.pad(x, (columns.before, columns.after, rows.before, rows.after))
+    for dim, axis in enumerate((rows, columns), 2):
+        windows = windows.unfold(dim, axis.tap_offsets[-1] + 1, axis.stride)[..., :: axis.dilation]
+    return windows
+
+
 def input_rows(layer: nn.Module, x: Tensor, positions: int, generator: torch.Generator | None = None) -> Tensor:
     """What the layer's units see of `x`, as `(rows, positions)` on the CPU. Each channel gives rows of its own."""
     if isinstance(layer, nn.Conv2d):
-        rows, columns, *_ = geometry_of(layer, x)
-        windows = F.pad(x, (columns.before, columns.after, rows.before, rows.after))
-        for dim, axis in enumerate((rows, columns), 2):
-            windows = windows.unfold(dim, axis.tap_offsets[-1] + 1, axis.stride)[..., :: axis.dilation]
-        count = max(FEWEST_WINDOWS, math.ceil(MAX_ROWS * positions / (x.shape[1] * rows.taps * columns.taps)))
+        windows = windows_of(layer, x)
+        count = max(FEWEST_WINDOWS, math.ceil(MAX_ROWS * positions / (x.shape[1] * math.prod(windows.shape[4:]))))
         image, down, across = (torch.randint(windows.shape[axis], (count,), generator=generator) for axis in (0, 2, 3))
         x = windows[image, :, down, across]
     elif len(x) > MAX_ROWS:

@@ -15,6 +15,7 @@ from dnn_predict.method.adapters import adapter_of
 from dnn_predict.method.attention import PARTS, ProjectedAttention, heads_outputs
 
 Sample = Tensor | tuple[Any, ...] | Mapping[str, Any]
+HELD_OUT = 0.2  # the last share of a batch, on which a report measures its errors
 
 
 class Seen(NamedTuple):
@@ -41,7 +42,9 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 class Calibration:
     """One pass of `sample` through `model`, which is made at once."""
 
-    def __init__(self, model: nn.Module, sample: Sample, visit: Visit = lambda layer, seen: None) -> None:
+    def __init__(
+        self, model: nn.Module, sample: Sample, visit: Visit = lambda layer, seen: None, gradients: bool = False
+    ) -> None:
         self.visit = visit
         self.maps: Tensor | None = None  # the latest feature maps
         self.real: Tensor | None = None  # of the latest sequences, which places are not padding
@@ -49,7 +52,7 @@ class Calibration:
         self.crossing: list[str] = []  # projections of attention whose keys are not its queries
         args = () if isinstance(sample, Mapping) else sample if isinstance(sample, tuple) else (sample,)
         self._note_maps(None, None, *args, *(kwargs := sample if isinstance(sample, Mapping) else {}).values())
-        with contextlib.ExitStack() as undo, torch.no_grad():
+        with contextlib.ExitStack() as undo, torch.set_grad_enabled(gradients):
             for path, module in model.named_modules():
                 undo.enter_context(module.register_forward_hook(self._note_maps))
                 if adapter_of(module) and "forward" not in vars(module):
@@ -117,6 +120,14 @@ class Calibration:
         elif projection is not None:
             self.visit(projection, Seen(_rows(query, self.real)))
         self.visit(attention.out_proj, Seen(_rows(heads_outputs(attention, given), self.real)))
+
+
+def parted(x: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
+    """The examples to fit, and those to hold out."""
+    if x is None or len(x) < 2:
+        return x, None
+    held = max(1, int(HELD_OUT * len(x)))
+    return x[:-held], x[-held:].clone()
 
 
 def _rows(x: Tensor, real: Tensor | None) -> Tensor:

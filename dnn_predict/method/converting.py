@@ -1,7 +1,7 @@
 """`convert`: the choice of dictionaries and first weights for somebody else's model."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar, get_args
 
@@ -11,15 +11,15 @@ from torch import Tensor, nn
 from dnn_predict.errors import InputError
 from dnn_predict.method.adapters import MAX_ROWS, input_rows, weight_of
 from dnn_predict.method.attention import expose_projections
-from dnn_predict.method.calibration import Calibration, Sample, Seen, evaluating
+from dnn_predict.method.calibration import Calibration, Sample, Seen, evaluating, parted
 from dnn_predict.method.dictionaries.space import WeightSpace
-from dnn_predict.method.fitting import Init, fit_error, relative_change, start_from
+from dnn_predict.method.fitting import Init, fit_error, start_from
 from dnn_predict.method.layers.predicted import Predicted
 from dnn_predict.method.plans import KINDS, SMOOTH_ATOMS, Aids, Dictionary, LayerPlan, covered, plan_layer
-from dnn_predict.method.replace import REPORT, Model, copy_of, predict_layers
-from dnn_predict.method.reporting import LayerReport, Report
+from dnn_predict.method.replace import Model, copy_of, predict_layers
+from dnn_predict.method.reporting import LayerReport, Report, weights_as_they_are
 from dnn_predict.method.saving import stored_bytes
-from dnn_predict.method.selection import Group, Patterns, find_groups, matches, require_matches
+from dnn_predict.method.selection import Group, Patterns, find_groups, matches, require_matches, require_some
 
 T = TypeVar("T")
 ByLayer: TypeAlias = T | Mapping[str, T]
@@ -31,7 +31,6 @@ NAMES = ["auto", *(name for name, kind in KINDS.items() if kind.builder and not 
 MAX_COLUMNS = 16
 ROWS_PER_ATOM = 4  # of the sample, for a covariance that is worth having
 CHANCE_MARGIN = 4  # in spreads; Gaussian weights pass it less than once in 3,000 layers
-HELD_OUT = 0.2  # the last share of the sample, on which the report measures its errors
 
 
 @torch.inference_mode(False)  # or the copy could never be trained
@@ -71,24 +70,16 @@ def convert(
     with evaluating(model):
         rehearsal = None if sample is None else Calibration(model, sample)
         expose_projections(model, rehearsal.crossing if rehearsal else ())
-        before = _parted(rehearsal.output_rows())[1] if rehearsal else None
+        before = parted(rehearsal.output_rows())[1] if rehearsal else None
         del rehearsal
         groups = find_groups(model, include, exclude)
         for argument, choice in choices.items():
             if isinstance(choice, Mapping):
                 require_matches(argument, choice, [name for group in groups for name in group.layers])
-        if not groups:
-            raise InputError("the model has no ordinary Linear or Conv2d layer; if converted, call to_dense first")
-        if all(group.obstacle for group in groups):
-            reasons = "; ".join(dict.fromkeys(str(group.obstacle) for group in groups))
-            raise InputError(f"no layer can be converted: {reasons}")
-        conversion = _Conversion(choices, init, _weights_as_they_are(model, groups))
-        after = _parted(predict_layers(model, [group for group in groups if not group.obstacle], sample, conversion))[1]
-    report += conversion.rows.values()
-    report.bytes_after = stored_bytes(model)
-    if before is not None and after is not None and before.shape == after.shape:
-        report.output_change = relative_change(before, after)
-    setattr(model, REPORT, report)
+        chosen = require_some(groups)
+        conversion = _Conversion(choices, init, weights_as_they_are(model, groups))
+        after = parted(predict_layers(model, chosen, sample, conversion))[1]
+    report.finish(model, conversion.rows.values(), stored_bytes(model), before, after)
     if verbose:
         print(report, file=sys.stderr)
     return model
@@ -112,31 +103,13 @@ def _check(choices: Mapping[str, Any], init: str) -> None:
             raise InputError(f"dictionary={name!r}: choose from {', '.join(NAMES)}; or give a function")
 
 
-def _parted(x: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
-    """The examples to fit, and those to hold out."""
-    if x is None or len(x) < 2:
-        return x, None
-    held = max(1, int(HELD_OUT * len(x)))
-    return x[:-held], x[-held:].clone()
-
-
-def _weights_as_they_are(model: nn.Module, groups: Sequence[Group]) -> dict[str, LayerReport]:
-    left = [(tuple(group.layers), group.first.weight.numel(), group.obstacle) for group in groups]
-    listed = {parameter for group in groups for parameter in group.first.parameters()}
-    for name, parameter in model.named_parameters():
-        if parameter.ndim > 1 and parameter not in listed:
-            owner = type(model.get_submodule(name.rpartition(".")[0])).__name__
-            left.append(((name,), parameter.numel(), f"it belongs to {owner}, not to a Linear or Conv2d"))
-    return {names[0]: LayerReport(names, size, size, detail=f"left: {why}") for names, size, why in left}
-
-
 class _Conversion:
     def __init__(self, choices: Mapping[str, Any], init: Init, rows: dict[str, LayerReport]) -> None:
         self.choices, self.init, self.rows = choices, init, rows
 
     def space(self, group: Group, seen: Seen) -> WeightSpace:
         kind, frac, columns = (self._chosen(argument, group) for argument in ("dictionary", "frac", "columns"))
-        function, weight, x = kind if callable(kind) else None, weight_of(group.first), _parted(seen.x)[0]
+        function, weight, x = kind if callable(kind) else None, weight_of(group.first), parted(seen.x)[0]
         if not weight.isfinite().all() or not (seen.x is None or seen.x.isfinite().all()):
             raise InputError(f"the weights of {group.label}, or its inputs on the sample, are not all finite")
         inputs, blocks = covered(group.label, tuple(weight.shape[1:]), seen.grid, frac)
@@ -156,7 +129,7 @@ class _Conversion:
         return WeightSpace(plan, Dictionary(), AIDS, generator, rows, weight, function)
 
     def start(self, group: Group, seen: Seen, space: WeightSpace, layer: Predicted) -> None:
-        x, held_out = _parted(seen.x)
+        x, held_out = parted(seen.x)
         start_from(group.first, layer, x, space.rows, self.init)
         error = None if self.init == "fresh" else fit_error(group.first, layer, held_out)
         static = 0 if space.plan.kind == "low_rank" else layer.u.numel()

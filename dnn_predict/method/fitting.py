@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from dnn_predict.method.adapters import weight_of
+from dnn_predict.method.adapters import ordinary_outputs, weight_of
 from dnn_predict.method.dictionaries.space import metric_root
 from dnn_predict.method.layers.predicted import Predicted, Twin
 
@@ -25,7 +25,7 @@ def start_from(layer: nn.Module, twin: Twin, x: Tensor | None, rows: Tensor | No
         twin.v.div_(retained)
     if moves_bias and x is not None and twin.bias is not None:
         mean = x.mean(0, keepdim=True)
-        shift = (_outputs(layer, mean) - twin(mean)).transpose(0, 1).flatten(1).mean(1)
+        shift = (ordinary_outputs(layer, mean) - twin(mean)).transpose(0, 1).flatten(1).mean(1)
         twin.bias = nn.Parameter(twin.bias + shift, twin.bias.requires_grad)
 
 
@@ -41,17 +41,13 @@ def _solve(twin: Predicted, weight: Tensor, rows: Tensor | None) -> float:
     return (retained / (whole or 1)) ** 0.5
 
 
-def _outputs(layer: nn.Module, x: Tensor) -> Tensor:
-    return type(layer).forward(layer, x)  # not through the calibration, which has taken over the layer's own
-
-
 @torch.no_grad()
 def fit_error(layer: nn.Module, twin: Twin, x: Tensor | None) -> float:
     """How far the outputs on `x` moved, over what the weights add to them. Without `x`, how far the weights did."""
     if x is None:
         return relative_change(weight_of(layer), twin.formed())
-    bias = _outputs(layer, torch.zeros_like(x[:1]))
-    return relative_change(_outputs(layer, x) - bias, twin(x) - bias)
+    bias = ordinary_outputs(layer, torch.zeros_like(x[:1]))
+    return relative_change(ordinary_outputs(layer, x) - bias, twin(x) - bias)
 
 
 def relative_change(before: Tensor, after: Tensor) -> float:

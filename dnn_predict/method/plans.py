@@ -31,7 +31,7 @@ class Kind:
 
 KINDS = {
     "dense": Kind(None, has_columns=False),
-    "identity": Kind("bases:identity", has_columns=False),
+    "identity": Kind("bases:identity", has_columns=False, needs_network=True),
     "low_rank": Kind("drawn:gaussian", has_columns=False),
     "rand_con": Kind("drawn:connections"),
     "rand_fix_u": Kind("drawn:gaussian"),

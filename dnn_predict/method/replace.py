@@ -12,6 +12,7 @@ from dnn_predict.method.calibration import Calibration, Sample, Seen
 from dnn_predict.method.dictionaries.build import Origin, build_dictionary, build_factors
 from dnn_predict.method.dictionaries.ridge import length_scale
 from dnn_predict.method.dictionaries.space import WeightSpace
+from dnn_predict.method.layers.compressed import Compressed, compressed_twin
 from dnn_predict.method.layers.conv import PredictedConv2d
 from dnn_predict.method.layers.hashed import Hashed
 from dnn_predict.method.layers.linear import PredictedLinear
@@ -85,6 +86,9 @@ def tied_twin(layer: nn.Module, first: Twin) -> Twin:
     if isinstance(first, Predicted):
         twin: Any = predicted_twin(layer, first.u.detach(), isinstance(first.u, nn.Parameter))
         twin.u, twin.blur, twin.origin = first.u, first.blur, first.origin
+    elif isinstance(first, Compressed):
+        twin = compressed_twin(layer, first.rank)
+        twin.u, twin.order = first.u, first.order
     else:
         twin = Hashed(layer, first.v.shape[1])
     twin.v = first.v
@@ -97,15 +101,18 @@ def swap(model: Model, twins: Mapping[nn.Module, nn.Module]) -> Model:
         if path and module in twins:
             model.set_submodule(path, twins[module])
     restore_projections(model)
+    for owner in (module for module in model.modules() if hasattr(module, "save_pretrained")):
+        for layer in (layer for layer in owner.modules() if isinstance(layer, Twin)):
+            layer.leaves_marker = True
     if model in twins:  # a bare layer has no parent to hold its twin, so it becomes that
         model.__class__, model.__dict__ = type(twins[model]), vars(twins[model])  # type: ignore[assignment]
     return model
 
 
-def copy_of(model: Model) -> Model:
+def copy_of(model: Model, meta: bool = False) -> Model:
     if not isinstance(model, nn.Module):
         raise InputError(f"expected a torch.nn.Module, not {type(model).__name__}")
-    if any(nn.parameter.is_lazy(parameter) or parameter.is_meta for parameter in model.parameters()):
+    if any(nn.parameter.is_lazy(parameter) or (parameter.is_meta and not meta) for parameter in model.parameters()):
         raise InputError("the model has lazy or meta parameters; give them values first, as by running it once")
     try:
         return copy.deepcopy(model)

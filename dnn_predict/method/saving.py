@@ -14,9 +14,11 @@ from dnn_predict.method.adapters import unconvertible
 from dnn_predict.method.archive import Archive, PathLike
 from dnn_predict.method.attention import expose_projections
 from dnn_predict.method.dictionaries.build import Origin
+from dnn_predict.method.layers.compressed import Compressed, compressed_twin
 from dnn_predict.method.layers.hashed import Hashed
 from dnn_predict.method.layers.predicted import Predicted, Twin
 from dnn_predict.method.layers.separable import Separable
+from dnn_predict.method.pretrained import leave_meta_device, read_folder
 from dnn_predict.method.replace import Model, copy_of, predicted_twin, swap, tied_twin
 
 SKETCH_TOLERANCE = 1e-5  # of U's norm; far above what another machine's rounding could move
@@ -38,12 +40,14 @@ def save(model: nn.Module, path: PathLike, *, overwrite: bool = False) -> None:
 def load(model: Model, path: PathLike) -> Model:
     """Fill `model`, converted or not, from a file that `save` wrote, and return it. On an error it is left unchanged.
 
+    `path` may also be a folder that transformers wrote, and `model` may have been built on the meta device.
     Layers that were predicted when saved become so here, with the saved dictionaries. Parameters of the right shape
     are filled in place; an optimiser that holds one of the others refuses to step.
     """
     path = Path(path).expanduser()
     held = set(_unwrapped(model).parameters())
-    for parameter in held - set(unpack(_unwrapped(model), Archive.read(path), path).parameters()):
+    archive = read_folder(path, _unwrapped(model)) if path.is_dir() else Archive.read(path)
+    for parameter in held - set(unpack(_unwrapped(model), archive, path).parameters()):
         setattr(parameter, REPLACED, True)
         _guard_optimisers()
     return model
@@ -85,11 +89,14 @@ def pack(model: nn.Module) -> Archive:
         if not isinstance(layer, Twin):
             continue
         key, origin = _key(name, "u"), getattr(layer, "origin", None)
+        tensors.pop(_key(name, "weight"), None)
         if (first := first_names.setdefault(layer.v, name)) != name:
             layers[name] = {"tied_to": first}
             tensors.pop(key, None)
         elif isinstance(layer, Separable):
             layers[name] = {"separable": True}
+        elif isinstance(layer, Compressed):
+            layers[name] = {"compressed": True}
         elif not isinstance(layer, Predicted):
             layers[name] = {"hashed": layer.v.shape[1]}
         elif origin and _equal_but_for_rounding(u := origin.build(), layer.u):  # load_state_dict can bring another U
@@ -124,7 +131,7 @@ def unpack(model: Model, archive: Archive, path: Path) -> Model:
         elif "tied_to" in entry and (first := _key(entry["tied_to"], "u")) in state:
             state[key] = state[first]
     try:
-        _fill(copy_of(model), state, layers, origins)  # a rehearsal: load_state_dict can fail halfway
+        _fill(copy_of(model, meta=True), state, layers, origins)  # a rehearsal: load_state_dict can fail halfway
         return _fill(model, state, layers, origins)
     except (RuntimeError, InputError) as error:
         lines = [line.strip() for line in str(error).splitlines()]
@@ -145,6 +152,7 @@ def _rebuild(entry: dict[str, Any], locations: Tensor | None, key: str, path: Pa
 
 
 def _fill(model: Model, state: dict[str, Tensor], layers: dict[str, Any], origins: dict[str, Origin]) -> Model:
+    leave_meta_device(model, state, layers)
     expose_projections(model, layers)
     modules = dict(model.named_modules(remove_duplicate=False))
     twins: dict[nn.Module, Any] = {}
@@ -158,6 +166,8 @@ def _fill(model: Model, state: dict[str, Tensor], layers: dict[str, Any], origin
             twin = tied_twin(ordinary, twins[modules[entry["tied_to"]]])
         elif "separable" in entry:
             twin = Separable(ordinary, *(state[_key(name, axis)].clone() for axis in ("down", "across")))
+        elif "compressed" in entry:
+            twin = compressed_twin(ordinary, len(state[_key(name, "u")]))
         elif "hashed" in entry:
             twin = Hashed(ordinary, entry["hashed"])
         else:

@@ -72,3 +72,13 @@ def find_groups(model: nn.Module, include: Patterns | None = None, exclude: Patt
         return None
 
     return [Group(layers, obstacle(layers)) for layers in sharing.values()]
+
+
+def require_some(groups: Sequence[Group]) -> list[Group]:
+    """Those that nothing stands in the way of."""
+    if not groups:
+        raise InputError("the model has no ordinary Linear or Conv2d layer; if converted, call to_dense first")
+    if not (free := [group for group in groups if not group.obstacle]):
+        reasons = "; ".join(dict.fromkeys(str(group.obstacle) for group in groups))
+        raise InputError(f"no layer can be converted: {reasons}")
+    return free

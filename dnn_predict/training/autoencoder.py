@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dnn_predict.method.layers.linear import PredictedLinear
+from dnn_predict.method.layers.predicted import Twin
 from dnn_predict.models.stack import Standardise
 from dnn_predict.training.context import Context
 from dnn_predict.training.feed import Feed
@@ -52,7 +53,7 @@ class Autoencoder(nn.Module):
         if options.corruption:
             seen = clean * (torch.rand(clean.shape, device=clean.device) >= options.corruption)
         factored = self.parts == 1 and isinstance(layer, PredictedLinear) and layer.pools_first(len(rows), True)
-        weight = None if factored else layer.weight
+        weight = None if factored else layer.formed() if isinstance(layer, Twin) else layer.weight
         if self.feed.pooled is not None and self.depth == self.feed.first and not options.corruption:
             code = self.feed(rows, self.depth + 2)
         else:

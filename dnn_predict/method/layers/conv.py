@@ -93,7 +93,8 @@ def _autocast(dtype: torch.dtype) -> torch.dtype:
 def _spectral(layer: Any, x: Tensor) -> Tensor:
     dtype = _autocast(x.dtype)
     bias = None if layer.bias is None else layer.bias.to(dtype)
-    return _laid_out_like(x, spectral_conv2d(x.to(dtype), layer.weight.to(dtype), bias, geometry_of(layer, x)))
+    weight = layer.formed() if isinstance(layer, Predicted) else layer.weight
+    return _laid_out_like(x, spectral_conv2d(x.to(dtype), weight.to(dtype), bias, geometry_of(layer, x)))
 
 
 def _laid_out_like(x: Tensor, y: Tensor) -> Tensor:

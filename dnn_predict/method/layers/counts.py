@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from dnn_predict.method.adapters import adapter_of, weight_of
+from dnn_predict.method.layers.compressed import Compressed
 from dnn_predict.method.layers.predicted import Predicted, Twin
 from dnn_predict.method.layers.separable import Separable
 
@@ -17,6 +18,7 @@ def count_parameters(model: nn.Module) -> dict[str, float]:
     static = sum(layer.u.numel() for layer in predicted if not isinstance(layer.u, nn.Parameter))
     factors = sum(layer.v.numel() for layer in twins) + dictionaries - static
     static += sum(layer.down.numel() + layer.across.numel() for layer in twins if isinstance(layer, Separable))
+    static += sum(layer.u.numel() for layer in twins if isinstance(layer, Compressed))
     formed = sum(layer.units * layer.fan_in for layer in twins)
     others = sum(each.numel() for each in model.parameters()) - factors - sum(bool(layer.blur) for layer in predicted)
     return {

@@ -11,6 +11,7 @@ from dnn_predict.errors import InputError
 from dnn_predict.method.adapters import adapter_of, weight_of
 from dnn_predict.method.dictionaries.build import Origin
 from dnn_predict.method.dictionaries.ridge import se_kernel_1d
+from dnn_predict.method.layers.unformed import Unformed
 
 
 class Twin(nn.Module):
@@ -20,6 +21,8 @@ class Twin(nn.Module):
     """
 
     v: nn.Parameter
+    # `from_pretrained` draws a weight that is missing at random, but refuses one of the wrong shape.
+    leaves_marker = False
 
     def __init__(self, layer: Any, per_unit: tuple[int, ...]) -> None:
         super().__init__()
@@ -45,8 +48,23 @@ class Twin(nn.Module):
 
     @property
     def weight(self) -> Tensor:
-        """The weight, laid out as in the ordinary layer."""
+        """The weight, laid out as in the ordinary layer. Its type, device and shape can be read at no cost."""
+        if torch.compiler.is_compiling():  # a compiler drops what is not used
+            return self._laid_out()
+        return Unformed.of(self._laid_out, self.shape[:: -1 if self.transposed else 1], self.v)
+
+    def _laid_out(self) -> Tensor:
         return self.formed().T if self.transposed else self.formed()
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if self.leaves_marker:
+            destination[f"{prefix}weight"] = self.v.new_zeros(1)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
+        if getattr(state.get(f"{prefix}weight"), "shape", None) == (1,):
+            del state[f"{prefix}weight"]
+        super()._load_from_state_dict(state, prefix, *others)
 
     def to_ordinary(self) -> nn.Module:
         with torch.device("meta"):
