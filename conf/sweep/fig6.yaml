@@ -56,3 +56,4 @@ panels:
         subject: {curves: [RICA-50%], at: {model.features: [1600]}}
         relation: better than
         reference: {curves: [RICA], at: {model.features: [800]}}
+        seeds: [10, 11, 12]

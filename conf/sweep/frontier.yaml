@@ -19,6 +19,10 @@ panels:
       local and tuned for 6k: experiment=mnist_6k frac=[0.0128,0.027,0.097]
       local and tuned for 12k: experiment=mnist_12k frac=[0.0128,0.022,0.198]
       local and tuned for 19k: experiment=mnist_19k frac=[0.0179,0.036,0.398]
+    tuned:
+      narrow: train.label_smoothing=0.1 train.input_dropout=0
+      hashed: train.label_smoothing=0.1 train.input_dropout=0
+      SE-Emp: train.label_smoothing=0.1 train.input_dropout=0 train.aids.taper=false
     literature: true
     note: "Epochs: 12 for the curves, 20 for the ordinary network, 30 for the tuned points."
   - title: The paper's sigmoid MLP
