@@ -32,7 +32,8 @@ SCRIPTS = Path(__file__).parent
 DNNP = [sys.executable, "-m", "dnn_predict"]
 BASELINE = [sys.executable, str(SCRIPTS / "baseline.py")]
 PRECISIONS = ("float32", "bfloat16") if cpu_has_bfloat16() and not torch.cuda.is_available() else ("float32",)
-MLP, CONVNET = "experiment=mnist_mlp", "experiment=cifar_convnet train.epochs=1"
+SAME_WORK = "train.input_dropout=0 train.epochs=15"  # the baseline drops no inputs
+MLP, CONVNET = f"experiment=mnist_mlp {SAME_WORK}", "experiment=cifar_convnet train.epochs=1"
 SCALE = float(os.environ.get("BENCH_SCALE", 1))  # of every case's examples; far below 1, it only shows that they run
 SCRATCH = tempfile.TemporaryDirectory()
 
@@ -92,7 +93,7 @@ def compare(experiment: str, cases: Sequence[tuple[str, int]], epochs: float) ->
 
 
 def mlp() -> None:
-    cases = ("frac=0.05", "frac=0.1", "frac=0.25", "frac=0.5", "dict=nokernel")
+    cases = ("frac=0.05", "frac=0.1", "frac=0.25", "frac=0.5", "dict=nokernel", "train.input_dropout=0.15")
     compare(f"{MLP} {data('mnist')}", [(case, 60_000) for case in cases], 1)
 
 
@@ -179,19 +180,20 @@ def whole(title: str, ours: str, plain: Sequence[str]) -> None:
 
 
 def process() -> None:
-    whole("the default run", data("mnist"), [data("mnist")])
+    whole("15 epochs without input dropout", f"{data('mnist')} {SAME_WORK}", [data("mnist")])
+    whole("the default run", data("mnist"), [f"{data('mnist')} --epochs 12"])
 
 
 def large() -> None:
     """Five epochs on each side; two of ours pre-train the two layers."""
     images = noise(600_000, 1, 28)
-    whole("ten times MNIST's size", f"{images} split=final train.epochs=3", [f"{images} --epochs 5"])
+    whole("ten times MNIST's size", f"{images} {SAME_WORK} split=final train.epochs=3", [f"{images} --epochs 5"])
 
 
 def sweep() -> None:
     """Five epochs on each side, as in `large`."""
     fracs = ["0.05", "0.1", "0.25", "0.5"]
-    ours = f"-m {data('mnist')} frac={','.join(fracs)} seed=0,1 split=final train.epochs=3"
+    ours = f"-m {data('mnist')} {SAME_WORK} frac={','.join(fracs)} seed=0,1 split=final train.epochs=3"
     whole("a sweep of eight five-epoch runs", ours, [f"{data('mnist')} frac={frac} --epochs 5" for frac in 2 * fracs])
 
 

@@ -54,3 +54,18 @@ def test_the_paper_is_not_drawn_beside_other_data(panel):
     shown = select(panel, Library([stored("data=mnist_5k")]), Library([]), any_data=True)
     assert set(plotted([shown]).source) == {"your runs"}
     assert not any("Denil" in axes.get_title() for axes in draw_errors([shown]).axes)
+
+
+def test_the_distance_from_the_paper_is_interpolated_and_never_extrapolated():
+    between = (0.098 * 0.119) ** 0.5
+    own = [stored("train=sgd_2013_ridge", f"frac={frac}", error=0.02) for frac in (0.01, 0.098, between)]
+    shown = select(read_request(["recipes"]).sweeps[0].panels[0], Library(own), Library([]))
+    gaps = pytest.approx([float("nan"), 0.02 - 0.0179, 0.02 - 0.0176], nan_ok=True)
+    assert list(draw_errors([shown]).axes[1].lines[0].get_ydata()) == gaps
+    assert list(plotted([shown]).query("source == 'your runs'")["above_paper"]) == gaps
+
+
+def test_a_search_is_drawn_by_its_validation_errors():
+    own = [stored("split=tune", "train.lr=0.02", error=None, val=0.07)]
+    (axes,) = draw_errors([select(read_request(["search"]).sweeps[0].panels[0], Library(own), Library([]))]).axes
+    assert (axes.get_ylabel(), list(axes.lines[0].get_ydata())) == ("Validation error", [0.07])

@@ -13,6 +13,7 @@ from dnn_predict.paper.matching import Library, select
 from dnn_predict.paper.sweeps import PanelFile, read_request
 from dnn_predict.paper.verdicts import FAILS, HOLDS, SMALL_LOSS, UNDECIDED, judge
 from dnn_predict.paths import PUBLISHED
+from dnn_predict.runner.config import resolve
 from dnn_predict.store.records import OUTCOMES, read_all, read_arrays, read_record
 
 errors = st.lists(st.integers(1, 9999).map(lambda wrong: wrong / 10_000), min_size=3, max_size=8, unique=True)
@@ -62,13 +63,27 @@ def claim_2b(own, published=()):
     return next(finding for finding in found if finding.claim.number == "2b")
 
 
-def test_validation_error_picks_the_setting():
-    runs = seeds("dict=se_kernel", error=0.03, val=0.01) + seeds("dict=se_emp2", error=0.01, val=0.02)
-    runs += seeds("dict=se_kernel", "frac=0.5", error=0.001, val=0.001)
-    runs += seeds("dict=rand_con", error=0.02, val=0.02) + seeds("dict=rand_fix_u", error=0.5, val=0.01, count=1)
+@pytest.mark.parametrize("rival", [{"val": 0.03}, {"val": 0.01, "count": 1}])
+def test_validation_error_picks_the_setting_among_those_with_enough_seeds(rival):
+    runs = seeds("dict=se_kernel", error=0.03, val=0.01) + seeds("dict=se_kernel", "frac=0.5", error=0.001, val=0.001)
+    runs += seeds("dict=rand_con", error=0.02, val=0.02) + seeds("dict=rand_fix_u", error=0.005, **rival)
     finding = claim_2b(runs)
     assert [point.label for point in finding.points] == ["SE-Emp, frac=0.1", "RandCon-RandCon, frac=0.1"]
     assert (finding.judgement.difference, finding.verdict) == (pytest.approx(0.01), FAILS)
+
+
+def test_a_claim_is_judged_on_its_own_seeds_once_they_are_all_there():
+    runs = seeds("dict=se_kernel", error=0.01, count=21) + seeds("dict=rand_con", error=0.02, count=20)
+    whole, partial = claim_2b(runs), claim_2b(runs[:-1])
+    assert [[run.config["seed"] for run in point.records] for point in whole.points] == [[*range(10, 20)]] * 2
+    assert (whole.on_other_seeds, partial.on_other_seeds, len(partial.reference.records)) == (False, True, 19)
+
+
+@pytest.mark.parametrize(("words", "count"), [([], 10), (["dict=rand_con"], 10), (["seed=0"], 0), (["frac=0.5"], 0)])
+def test_a_sweep_runs_its_claims_seeds_unless_others_are_asked_for(words, count):
+    runs = read_request(["fig4", *words]).sweeps[0].panels[0].runs()
+    made = {(run.frac, run.seed) for run in (resolve(each) for each in runs if "dict=rand_con" in each)}
+    assert {each for each in made if each[1] >= 10} == {(0.1, seed) for seed in range(10, 10 + count)}
 
 
 def test_own_and_published_runs_are_never_compared():

@@ -7,11 +7,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from dnn_predict.errors import DivergedError
 from dnn_predict.method.layers.counts import count_parameters
 from dnn_predict.runner.config import resolve
+from dnn_predict.training.autoencoder import Autoencoder
 from dnn_predict.training.checkpoints import Checkpoints
 from dnn_predict.training.context import Context, choose_device, free_bytes
 from dnn_predict.training.feed import Feed
 from dnn_predict.training.loop import fit
-from dnn_predict.training.regularisers import flip_and_crop
+from dnn_predict.training.optimiser import Optimiser
+from dnn_predict.training.recipe import Pretraining
+from dnn_predict.training.regularisers import add_noise, flip_and_crop
 from dnn_predict.training.supervised import supervised
 
 SEVEN = ["nokernel", "low_rank", "rand_con", "rand_fix_u", "se_kernel", "se_emp2", "se_ae"]
@@ -20,7 +23,7 @@ CONVNET = ["experiment=cifar_convnet", "model.filters=[4,6]", "model.size=3", "m
 
 def small_task(blobs, *overrides, context=None):
     """With its feed and its recipe."""
-    overrides = ["model.hidden=[12,8]", "columns=5", "frac=0.25", "train.epochs=8", *overrides]
+    overrides = ["model.hidden=[12,8]", "columns=5", "frac=0.25", "train.epochs=8", "train.input_dropout=0", *overrides]
     x, y, context = torch.from_numpy(blobs.x_train), torch.from_numpy(blobs.y_train), context or Context()
     feed = Feed(grow(overrides, x).network.to(context.device), x.to(context.device))
     recipe = resolve(["train.pretrain.epochs=0", *overrides]).train
@@ -69,11 +72,16 @@ def test_training_changes_v_and_never_u(blobs):
     assert unchanged == {"2.u", "5.u", "1.scale", "1.mean", "4.mean", "7.mean"}
 
 
-def test_pooled_inputs_give_the_plain_loss_and_gradients(blobs):
-    cached, cached_feed, _ = small_task(blobs)
-    plain, plain_feed, _ = small_task(blobs, context=Context(cache_bytes=0))
-    losses = [task.loss(torch.arange(10, 50)) for task in (cached, plain)]
-    assert (cached_feed.pooled is None, plain_feed.pooled is None) == (False, True)
+@pytest.mark.parametrize(("dropout", "kept"), [(0, "pooled"), (0.3, "standardised")])
+def test_kept_inputs_give_the_plain_loss_and_gradients(blobs, dropout, kept):
+    cached, cached_feed, _ = small_task(blobs, f"train.input_dropout={dropout}")
+    plain, plain_feed, _ = small_task(blobs, f"train.input_dropout={dropout}", context=Context(cache_bytes=0))
+    losses = []
+    for task in (cached, plain):
+        torch.manual_seed(0)
+        task.model.train()
+        losses.append(task.loss(torch.arange(10, 50)))
+    assert (getattr(cached_feed, kept) is None, getattr(plain_feed, kept) is None) == (False, True)
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(
         torch.autograd.grad(losses[0], list(cached.model.parameters())),
@@ -206,3 +214,57 @@ def test_a_step_stays_on_the_device_and_never_waits_for_it(blobs, overrides):
     with OneDevice():
         task.loss(torch.arange(20, device=meta)).backward()
     assert {parameter.grad.device for parameter in task.model.parameters()} == {meta}
+
+
+def test_examples_take_the_masks_in_turn():
+    torch.manual_seed(0)
+    add_noise(layer := torch.nn.Identity(), 0, 0.2, masks=3)
+    seen = layer(torch.ones(7, 5000))
+    assert torch.equal(seen, seen[[0, 1, 2, 0, 1, 2, 0]])
+    assert (len(seen.unique(dim=0)), seen.unique().tolist()) == (3, [0, 1.25])
+    assert float(seen.mean()) == pytest.approx(1, abs=0.02)
+
+
+def test_a_fixed_dictionary_keeps_its_precision_through_training_in_bfloat16(blobs):
+    task, _, recipe = small_task(blobs, context=(context := Context(dtype=torch.bfloat16)))
+    before = task.model[2].u.clone()
+    fit("train", task, recipe, context)
+    torch.testing.assert_close(task.model[2].u, before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("frac", "strength"), [(0.25, 0.45), (1, "null")])
+def test_whitening_tapers_off_with_the_fraction(blobs, frac, strength):
+    tapered, plain = (
+        small_task(blobs, f"frac={frac}", *aids)[0].model[2].u
+        for aids in ([], ["train.aids.taper=false", f"train.aids.whiten={strength}"])
+    )
+    torch.testing.assert_close(tapered, plain)
+
+
+def test_the_whitened_network_learns_every_weight_on_decorrelated_inputs(blobs):
+    task, feed, _ = small_task(blobs, "dict=whitened", "train.aids.taper=false", "train.aids.whiten=1")
+    counts, x = count_parameters(task.model), feed(torch.arange(300), 2)
+    assert counts["learned_params"] == counts["dense_params"]
+    before, after = (torch.linalg.cond(each.T.cov()) for each in (x, x @ task.model[2].u[0]))
+    assert after < 1.2 < 10 < before
+
+
+def test_a_learned_dictionary_of_high_rank_takes_smaller_steps(blobs):
+    task, _, recipe = small_task(blobs, "dict=low_rank", "frac=1", "train.steady_rank=2", "train.weight_decay=0")
+    layer = task.model[2]
+    u, v = layer.u.detach().clone(), layer.v.detach().clone()
+    task.loss(torch.arange(50)).backward()
+    Optimiser(task.model, recipe).step(0.01)
+    steps = [float((new.detach() - old).abs().max()) for new, old in ((layer.u, u), (layer.v, v))]
+    assert steps == pytest.approx([0.01 * 2 / layer.atoms, 0.01], rel=0.01)
+
+
+def test_each_column_can_reconstruct_the_input_alone(blobs):
+    _, feed, _ = small_task(blobs, "train.sigmoid_bias=0")
+    layer, rows = feed.network[2], torch.arange(20)
+    x, code = feed(rows, 2), feed(rows, 4) - 0.5
+    units = torch.arange(12).tensor_split(5)
+    expected = sum((code[:, each] @ layer.weight[each] - x).square().sum() for each in units) / 20
+    loss = Autoencoder(feed, 2, Pretraining(by_column=True)).loss(rows)
+    torch.testing.assert_close(loss, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(each, layer.v) for each in (loss, expected)))
