@@ -165,5 +165,5 @@ def test_reproduce_draws_and_publishes(dnnp, tiny):
 def test_a_panel_without_data_is_skipped(dnnp, real_data, tmp_path):
     (tmp_path / "MNIST").symlink_to(real_data("MNIST") / "MNIST")
     done = dnnp("reproduce", "fig4", "--dry-run", "seed=0", "frac=0.1", f"data_dir='{tmp_path}'")
-    assert done.out.startswith("8 of 8 runs left")
+    assert done.out.startswith("7 of 7 runs left")
     assert "skipped fig4, Phone recognition" in done.err

@@ -43,14 +43,14 @@ MIXED = [
     timed("seed=1", seconds=30, precision="float32"),
     timed("experiment=cifar_convnet", seconds=200, precision="bfloat16"),
     timed("experiment=cifar_rica", seconds=60, precision="float32"),
-    timed("train=sgd_2013", seconds=400, precision="float32"),
+    timed("train=table", seconds=400, precision="float32"),
 ]
 
 
 @pytest.mark.parametrize("has_bfloat16, expected", [(True, [10, 200, 20, 400]), (False, [30, 600, 60, 400])])
 def test_times_are_converted_to_the_precision_that_this_cpu_will_use(has_bfloat16, expected):
     estimator = Estimator([], MIXED, has_bfloat16)
-    runs = ["seed=2", "experiment=cifar_convnet", "experiment=cifar_rica", "train=sgd_2013"]
+    runs = ["seed=2", "experiment=cifar_convnet", "experiment=cifar_rica", "train=table"]
     assert [seconds(estimator, run) for run in runs] == pytest.approx(expected)
 
 

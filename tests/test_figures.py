@@ -26,7 +26,7 @@ def test_published_runs_on_other_data_are_not_drawn_with_ours(panel):
 
 def test_seeds_are_averaged_over_the_published_curve(panel):
     own = [stored(f"frac={frac}", f"seed={seed}", error=frac + seed / 10) for frac in (0.1, 0.5) for seed in (0, 1)]
-    axes = draw_errors([select(panel, Library(own), Library([stored(error=0.9)]))]).axes[0]
+    axes = draw_errors([select(panel, Library(own), Library([stored(error=0.9)]))]).axes[1]
     light, solid = axes.lines[:2]
     assert (list(light.get_ydata()), light.get_alpha()) == ([0.9], 0.25)
     assert (list(solid.get_xdata()), list(solid.get_ydata())) == ([0.1, 0.5], pytest.approx([0.15, 0.55]))
@@ -39,7 +39,7 @@ def test_the_papers_curves_stand_beside_ours_and_the_values_are_those_drawn(pane
         stored(f"dict={name}", f"frac={frac}", error=frac) for name in ("rand_con", "se_kernel") for frac in (0.1, 1)
     ]
     shown = select(panel, Library(own), Library([]))
-    ours, papers, enlarged = draw_errors([shown]).axes
+    papers, ours, enlarged = draw_errors([shown]).axes
     assert (ours.get_xlim(), ours.get_ylim()) == (papers.get_xlim(), papers.get_ylim())
     assert [line.get_color() for line in ours.lines] == [line.get_color() for line in papers.lines]
     assert [text.get_text() for text in enlarged.get_legend().texts] == ["SE-Emp"]

@@ -110,7 +110,7 @@ def test_only_the_layer_over_the_pixels_learns_more_slowly():
 
 
 def test_a_batch_in_pieces_trains_as_it_would_whole(train, monkeypatch):
-    words = ["data.large=true", "data.limit=50", "train.epochs=3"]
+    words = ["data.large=true", "data.limit=50", "train.epochs=3", "train.input_dropout=0"]  # pieces draw other masks
     whole = train(*words).history["train"]
     monkeypatch.setattr(blueprint, "NUMBERS_AT_ONCE", 8 * 64)
     pieces = train(*words).history["train"]

@@ -96,10 +96,10 @@ def test_the_saved_network_answers_in_the_targets_units(dnnp, module):
 
 def test_an_archives_units_do_not_matter_and_its_network_takes_raw_features(dnnp):
     x = np.random.default_rng(0).normal(size=(400, 4))
-    y, errors = 100 + 10 * (x[:, 0] - x[:, 1]), []
+    y, errors, recipe = 100 + 10 * (x[:, 0] - x[:, 1]), [], ["train=quick", "train.input_dropout=0"]
     for raw in (x, x * [1e-3, 1, 1e5, 1] + [0, 0, 0, 1e3]):
         np.savez(name := f"{len(errors)}.npz", x_train=raw[:300], y_train=y[:300], x_test=raw[300:], y_test=y[300:])
-        folder, record = finished(dnnp("run", "data=npz", f"data.path={name}", "train=quick", *SMALL))
+        folder, record = finished(dnnp("run", "data=npz", f"data.path={name}", *recipe, *SMALL))
         errors.append(record["metrics"]["test_error"])
         answers = load_run(folder)(torch.from_numpy(raw[300:]).float()).detach().numpy()[:, 0]
         assert np.sqrt(np.mean((answers - y[300:]) ** 2)) == pytest.approx(errors[-1], rel=1e-2)
@@ -149,7 +149,7 @@ def test_tables_and_figures_show_no_percentage_for_numbers():
     text = for_terminal(table([run.record for run in runs]))
     assert all(part in text for part in ("54.32 RMSE", "1,235,000 RMSE", "2.00%")) and text.count("%") == 1
     (chart,) = charts(read_request(["fig4", "experiment=mnist_mlp"]).sweeps, runs[:1], [])
-    axes = draw_errors(chart.panels).axes[0]
+    axes = draw_errors(chart.panels).axes[1]
     assert "RMSE" in axes.get_ylabel() and axes.yaxis.get_major_formatter()(50, 0) == "50"
 
 

@@ -159,7 +159,7 @@ def test_a_repeat_of_the_published_runs_gets_their_verdict(dnnp):
         ("results_dir=typo", 1, "results_dir=typo is not a folder"),
         ("data=CIFAR10", 1, "unknown data 'CIFAR10'; choose from cifar10"),
         ("data=mnist", 1, "the panel is for cifar10"),
-        ("dict=SE", 1, "they have dict=nokernel, dict=se_kernel"),
+        ("dict=SE", 1, "they have dict=whitened, dict=se_kernel, dict=nokernel"),
         ("seed=0", 0, "a report takes every run"),
         ("device=cpu", 0, "left out 1 run made with split=tune"),
     ],

@@ -51,7 +51,7 @@ def test_initialisation_suits_the_unit(layers, unit, gain):
 
 @pytest.mark.parametrize(("width", "bias"), [(2, 0), (30, -math.log(10)), (500, -5)])
 def test_sigmoid_biases_start_sparse_where_the_layer_is_wide(width, bias):
-    network = weighted_layers(grown(torch.rand(100, 4), f"model.hidden=[{width}]").network)
+    network = weighted_layers(grown(torch.rand(100, 4), f"model.hidden=[{width}]", "train.sigmoid_bias=-5").network)
     assert network[0].bias.tolist() == pytest.approx([bias] * width)
     assert network[1].bias.tolist() == [0] * 3
 
@@ -140,9 +140,8 @@ def test_the_authors_cap_spares_the_output_layer(train):
     [("dropout=0.2", 1, 0.25), ("input_dropout=0.5", 0, 1), ("noise.inputs=2", 0, 4), ("noise.activations=3", 1, 9)],
 )
 def test_noise_is_unbiased_and_only_in_training(layers, option, depth, variance):
-    network = weighted_layers(
-        grown(torch.rand(9, 4), layers, f"train.{option}", "model.hidden=[4]", "train.aids.centre=false").network
-    )
+    plain = ["model.hidden=[4]", "train.aids.centre=false", "train.input_dropout=0", "train.input_masks=null"]
+    network = weighted_layers(grown(torch.rand(9, 4), layers, *plain, f"train.{option}").network)
     seen = []
     network[depth].register_forward_pre_hook(lambda layer, inputs: seen.append(inputs[0]))
     for training in (True, False):
@@ -168,7 +167,7 @@ def test_an_8_3_8_autoencoder_learns_its_code(layers):
     options = ["train.pretrain.epochs=600", "train.pretrain.lr=0.2", "train.pretrain.decoder=logistic", "frac=1"]
     (autoencoder,) = grown(x, layers, "model.hidden=[3]", "train.aids.centre=false", *options).autoencoders
     code = code_of(autoencoder, x)
-    assert autoencoder.decode(code, autoencoder.layer.weight).argmax(1).tolist() == list(range(8))
+    assert autoencoder.decode(code, autoencoder.layer.weight)[0].argmax(1).tolist() == list(range(8))
 
 
 @both
