@@ -115,8 +115,9 @@ def _probe(outputs: Tensor, are_logits: bool) -> Tensor:
     That is Kullback and Leibler's for logits, and otherwise the squared error. Neither needs labels.
     """
     noise = torch.randn_like(outputs)
-    if not are_logits:
-        return noise
-    chances = outputs.softmax(1)
-    noise *= chances.sqrt()
-    return noise.sub_(chances.mul_(noise.sum(1, keepdim=True)))
+    if are_logits:
+        for some, logits in zip(noise.split(128), outputs.split(128), strict=True):  # a vocabulary is large
+            chances = logits.softmax(1)
+            some *= chances.sqrt()
+            some -= chances * some.sum(1, keepdim=True)
+    return noise
