@@ -13,11 +13,12 @@ panels:
       SE-Emp: dict=se_kernel
     categories:
       shared recipe: ""
-      no input dropout: train.input_dropout=0
-      input dropout 0.3: train.input_dropout=0.3
+      no dropout: train.input_dropout=0
+      dropout of 0.3: train.input_dropout=0.3
       half the rate: train.lr=0.005
       twice the rate: train.lr=0.02
       sparser, smoother: train.sigmoid_bias=-5 train.label_smoothing=0.1
+    note: The dropout is on the inputs.
   - title: Local dictionaries, 97% predicted
     data: [mnist, mnist_5k]
     overrides: split=tune seed=100,101
@@ -26,4 +27,5 @@ panels:
       local: experiment=mnist_sigmoid_19k
     categories:
       own recipe: ""
-      Figure 4's biases and smoothing: train.sigmoid_bias=-3 train.label_smoothing=0.03
+      as in Figure 4: train.sigmoid_bias=-3 train.label_smoothing=0.03
+    note: The second trial has Figure 4's first biases and label smoothing.

@@ -43,7 +43,7 @@ def draw_errors(panels: Sequence[Shown]) -> Figure:
     paired = any(cell and cell[0] is not _draw_panel for cell in cells)
     across = 2 if len(cells) == 4 or paired else min(len(cells), 3)
     down = math.ceil(len(cells) / across)
-    figure, twin = Figure(figsize=(5.4 * across, 5.2 * down), layout="constrained"), None
+    figure, twin = Figure(figsize=(4.3 * across, 4.6 * down), layout="constrained"), None
     for place, cell in enumerate(cells, 1):
         if cell:
             axes = figure.add_subplot(down, across, place, sharex=twin, sharey=twin)
@@ -104,13 +104,14 @@ def _draw_panel(axes: Axes, shown: Shown) -> None:
 
 
 def _annotate(axes: Axes, title: str, captions: Sequence[str], handles: dict[str, Line2D]) -> None:
-    lines = [line for caption in captions for line in textwrap.wrap(caption, 68)]
-    axes.set_title(textwrap.fill(title, 50), pad=7 + 11.5 * len(lines))
+    lines = [line for caption in captions for line in textwrap.wrap(caption, 56)]
+    axes.set_title(textwrap.fill(title, 42), pad=7 + 11.5 * len(lines), fontsize=11)
     caption: Style = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "va": "bottom"}
     axes.annotate("\n".join(lines), (0.5, 1), (0, 4), fontsize=9, color="0.3", **caption)
-    across = 3 if max(map(len, handles)) < 14 else 2
-    place: Style = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17)}
-    axes.legend(handles.values(), handles.keys(), ncols=across, fontsize=10, frameon=False, **place)
+    across = 3 if max(map(len, handles)) < 10 else 2
+    place: Style = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.22), "columnspacing": 1}
+    names = [textwrap.fill(name, 22) for name in handles]
+    axes.legend(handles.values(), names, ncols=across, fontsize=9, frameon=False, **place)
 
 
 def _is_level(panel: Panel, curve: str) -> bool:
@@ -139,7 +140,7 @@ def _draw_curves(axes: Axes, panel: Panel, matches: Matches, alpha: float) -> li
             axes.axhspan(found["min"].iloc[0], found["max"].iloc[0], **band)
             continue
         if series.category is not None:
-            offset = 0.2 * (list(file.curves).index(series.curve) - (len(file.curves) - 1) / 2)
+            offset = 0.5 * ((list(file.curves).index(series.curve) + 0.5) / len(file.curves) - 0.5)
             found["x"] = list(file.categories).index(series.category) + offset
         axes.plot(found["x"], found["mean"], **style)
         if (found["max"] > found["min"]).sum() > 1:
@@ -215,7 +216,9 @@ def _label_axes(axes: Axes, panel: Panel) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x / 1000:g}k" if x >= 1000 else f"{x:g}"))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{100 * y:g}%"))
     if file.categories:
-        axes.set_xticks(range(len(file.categories)), [textwrap.fill(tick, 10) for tick in file.categories])
+        crowded = len(file.categories) > 6
+        ticks = [textwrap.fill(tick, 9) for tick in file.categories]
+        axes.set_xticks(range(len(ticks)), ticks, fontsize=8.5, rotation=30 * crowded)
         axes.set_xlim(-0.5, len(file.categories) - 0.5)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)

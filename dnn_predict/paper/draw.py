@@ -46,7 +46,7 @@ def draw(chart: Chart, folder: Path, formats: Sequence[str] = ("png",)) -> list[
         figure = DRAWERS[chart.sweep.draw](chart.panels)
         for suffix, path in zip(formats, paths, strict=True):
             picture, undated = io.BytesIO(), {"CreationDate": None} if suffix == "pdf" else None
-            figure.savefig(picture, format=suffix, dpi=130, metadata=undated)
+            figure.savefig(picture, format=suffix, dpi=150, metadata=undated)
             figure.set_layout_engine("none")  # laying out takes longer than drawing
             write_atomically(path, picture.getvalue())
     if chart.sweep.draw == "errors":
