@@ -63,7 +63,8 @@ def main() -> None:
     options = parser.parse_args()
 
     torch.manual_seed(0)
-    original, tokenizer = (each.from_pretrained(options.model) for each in (AutoModelForCausalLM, AutoTokenizer))
+    original: Any = AutoModelForCausalLM.from_pretrained(options.model)
+    tokenizer = AutoTokenizer.from_pretrained(options.model)
     test = windows(tokenizer, options.test, options.length)[: options.windows]
     others = windows(tokenizer, options.calibration, options.length)
     sample = list(others[torch.randperm(len(others))[: options.sample], None])

@@ -10,14 +10,14 @@ import pytest
 from dnn_predict.paper.claims import findings
 from dnn_predict.paper.matching import charts, panels_of
 from dnn_predict.paper.sweeps import read_request
-from dnn_predict.paper.verdicts import HOLDS, SMALL_LOSS, UNDECIDED
+from dnn_predict.paper.verdicts import FAILS, HOLDS, SMALL_LOSS, TOO_CLOSE, UNDECIDED
 from dnn_predict.paths import PUBLISHED
 from dnn_predict.runner.config import resolve
 from dnn_predict.store.records import read_all
 
 NUMBERS = "none one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 ROOT = Path(__file__).parents[1]
-ROW = re.compile(r"^\|[^|]*\| `([^`]*experiment=[^`]+)` \| ([\d,]+) \| \*\*([\d.]+%)\*\* \((\d)\) \|", re.MULTILINE)
+ROW = re.compile(r"^\|[^|]*\| `([^`]*experiment=[^`]+)` \| ([\d,]+) \| \*\*([\d.]+%)\*\* \((\d+)\) \|", re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
@@ -36,6 +36,9 @@ def test_the_tables_match_the_records(page):
 def test_the_readme_counts_the_verdicts_of_the_records():
     verdicts = [one.verdict for one in findings(panels_of(charts(read_request([]).sweeps, [], read_all([PUBLISHED]))))]
     text = " ".join((ROOT / "README.md").read_text().split())
-    total, *words = re.search(r"(\d+) comparisons.*? (\w+) hold, .*?(\w+) have too few", text).groups()
+    total, *words = re.search(
+        r"(\d+) comparisons.*? (\w+) hold, (\w+) fail.*? (\w+) \w+ closer .*?(\w+) have too few", text
+    ).groups()
     counts = [int(word) if word.isdigit() else NUMBERS.split().index(word) for word in (total, *words)]
-    assert counts == [len(verdicts), verdicts.count(HOLDS) + verdicts.count(SMALL_LOSS), verdicts.count(UNDECIDED)]
+    held = verdicts.count(HOLDS) + verdicts.count(SMALL_LOSS)
+    assert counts == [len(verdicts), held, *map(verdicts.count, (FAILS, TOO_CLOSE, UNDECIDED))]

@@ -47,9 +47,10 @@ def test_the_published_report_is_current():
     assert all(finding.judgement for finding in found)
 
 
-@pytest.mark.parametrize("words", ["seed=0", "fig4 tricks frontier", "fig5 frac=0.25"])
+@pytest.mark.parametrize("words", ["seed=0", "fig4 tricks frontier search", "fig5 frac=0.25,0.5,0.75,1"])
 def test_every_setting_is_published_and_the_main_ones_with_every_seed(words):
-    published = {digest(run.record.config | {"data": None}) for run in read_all([PUBLISHED])}
+    aside = {"data": None} | ({"seed": None} if words == "seed=0" else {})
+    published = {digest(run.record.config | aside) for run in read_all([PUBLISHED])}
     panels = [panel for sweep in read_request(words.split()).sweeps for panel in sweep.panels]
     runs = [overrides for panel in panels for overrides in panel.runs()]
-    assert [run for run in runs if digest(resolve(run).identity() | {"data": None}) not in published] == []
+    assert [run for run in runs if digest(resolve(run).identity() | aside) not in published] == []

@@ -48,7 +48,7 @@ panels:
       SE-AE: dict=se_ae
     log_y: true
     paper: true
-  - title: The authors' two recipes, 10% learned
+  - title: Their two recipes, 10% learned
     data: [mnist, mnist_5k]
     overrides: experiment=mnist_mlp frac=0.1 seed=10
     curves:
@@ -57,7 +57,6 @@ panels:
     categories:
       nokernel: dict=nokernel
       LowRank: dict=low_rank
-      RandCon: dict=rand_con
       SE-Emp: dict=se_kernel
     log_y: true
     paper: true

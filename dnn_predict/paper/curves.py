@@ -174,7 +174,7 @@ def _mark_paper(axes: Axes, shown: Shown) -> dict[str, Line2D]:
         elif _is_level(panel, series.curve):
             axes.axhline(found["mean"].iloc[0], color=style["color"], linestyle=":")
         else:
-            axes.plot(found["x"], found["mean"], **HOLLOW | style | {"alpha": 0.6})
+            axes.plot(found["x"], found["mean"], alpha=0.6, **HOLLOW | style)
     return {"the paper's values": Line2D([], [], **HOLLOW)}
 
 
