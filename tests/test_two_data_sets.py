@@ -47,7 +47,7 @@ def test_each_gets_its_own_files_and_title(dnnp, two, command, monkeypatch):
         (new,) = set(Path("results").rglob("fig4_*.png")) - {*pictures}
         assert stem(words) in new.name
         pictures.append(new)
-    assert len({title for title in titles if "MNIST" not in title}) == 2
+    assert len({title for title in titles if "Denil" not in title}) == 2  # the usual figure starts with the paper
     if command == "report":
         assert pictures[0].parent != pictures[1].parent
     if command == "publish":
