@@ -4,7 +4,6 @@ import bisect
 import inspect
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from numbers import Real
 from typing import Any
 
 import torch
@@ -20,7 +19,7 @@ from dnn_predict.method.layers.compressed import Compressed, compressed_twin, st
 from dnn_predict.method.replace import Model, copy_of, swap, tied_twin
 from dnn_predict.method.reporting import LayerReport, Report, weights_as_they_are
 from dnn_predict.method.saving import stored_bytes
-from dnn_predict.method.selection import Group, Patterns, find_groups, require_some
+from dnn_predict.method.selection import Group, Patterns, find_groups, require_share, require_some
 from dnn_predict.method.sensitivity import Sensitivity, measure
 
 SMALL_LAYERS = 0.02  # the smallest layers are left whole, up to this share of what may be stored
@@ -47,8 +46,7 @@ def compress(
 
     The random draws follow `torch.manual_seed`.
     """
-    if isinstance(keep, bool) or not (isinstance(keep, Real) and 0 < float(keep) <= 1):
-        raise InputError(f"keep={keep!r}: give a number above 0 and at most 1")
+    require_share("keep", keep)
     model = copy_of(model)
     report, batches = Report(), _batches(model, sample)
     report.bytes_before, first = stored_bytes(model), next(batches, None)

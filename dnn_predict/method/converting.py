@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, TypeAlias, TypeVar, get_args
 
 import torch
@@ -19,7 +19,15 @@ from dnn_predict.method.plans import KINDS, SMOOTH_ATOMS, Aids, Dictionary, Laye
 from dnn_predict.method.replace import Model, copy_of, predict_layers
 from dnn_predict.method.reporting import LayerReport, Report, weights_as_they_are
 from dnn_predict.method.saving import stored_bytes
-from dnn_predict.method.selection import Group, Patterns, find_groups, matches, require_matches, require_some
+from dnn_predict.method.selection import (
+    Group,
+    Patterns,
+    find_groups,
+    matches,
+    require_matches,
+    require_share,
+    require_some,
+)
 
 T = TypeVar("T")
 ByLayer: TypeAlias = T | Mapping[str, T]
@@ -93,8 +101,7 @@ def _check(choices: Mapping[str, Any], init: str) -> None:
     if init not in get_args(Init):
         raise InputError(f"init={init!r}: choose 'keep', 'fresh' or 'fit'")
     for frac in values("frac"):
-        if isinstance(frac, bool) or not (isinstance(frac, Real) and 0 < float(frac) <= 1):
-            raise InputError(f"frac={frac!r}: give a number above 0 and at most 1")
+        require_share("frac", frac)
     for columns in values("columns"):
         if not (columns is None or (isinstance(columns, Integral) and int(columns) > 0)):
             raise InputError(f"columns={columns!r}: give a whole number above 0, or None")

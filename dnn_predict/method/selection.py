@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from numbers import Real
 from typing import Any
 
 from torch import Tensor, nn
@@ -44,6 +45,11 @@ def require_matches(argument: str, patterns: Iterable[str], names: Sequence[str]
         if not (isinstance(pattern, str) and matches(names, pattern)):
             listed = ", ".join(names[:12]) + ", ..." * (len(names) > 12)
             raise InputError(f"{argument}: {pattern!r} matches no Linear or Conv2d layer; the layers are {listed}")
+
+
+def require_share(argument: str, value: object) -> None:
+    if isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) <= 1):
+        raise InputError(f"{argument}={value!r}: give a number above 0 and at most 1")
 
 
 def find_groups(model: nn.Module, include: Patterns | None = None, exclude: Patterns | None = ()) -> list[Group]:
