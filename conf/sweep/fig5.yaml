@@ -18,10 +18,10 @@ panels:
         subject: {curves: [SE], at: {frac: [0.25]}}
         relation: level with
         reference: {curves: [SE], at: {frac: [1]}}
-        seeds: [10, 11, 12, 13, 14]
+        seeds: [20, 21, 22, 23, 24, 25, 26, 27]
       - number: 4b
         says: The same, against an ordinary convnet.
         subject: {curves: [SE], at: {frac: [0.25]}}
         relation: level with
         reference: {curves: [nokernel]}
-        seeds: [10, 11, 12, 13, 14]
+        seeds: [20, 21, 22, 23, 24, 25, 26, 27]
