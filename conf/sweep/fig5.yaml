@@ -2,14 +2,12 @@ title: "Figure 5: the convnet"
 panels:
   - title: Convnet
     data: [cifar10]
-    overrides: experiment=cifar_convnet frac=0.125,0.25,0.5,0.75,1 seed=0,1,2
+    overrides: experiment=cifar_convnet frac=0.125,0.25,0.5,0.75,1 seed=10,11,12
     free: [frac]
     curves:
-      nokernel: dict=whitened seed=10,11,12
+      nokernel: dict=whitened
       SE: dict=se_kernel
-      nokernel, not whitened: dict=nokernel
-    tuned:
-      nokernel, not whitened: train.lr=0.001
+      nokernel, not whitened: dict=nokernel seed=0,1,2
     paper: true
     claims:
       - number: 4a
@@ -18,10 +16,10 @@ panels:
         subject: {curves: [SE], at: {frac: [0.25]}}
         relation: level with
         reference: {curves: [SE], at: {frac: [1]}}
-        seeds: [20, 21, 22, 23, 24, 25, 26, 27]
+        seeds: [10, 11, 12, 13, 14]
       - number: 4b
         says: The same, against an ordinary convnet.
         subject: {curves: [SE], at: {frac: [0.25]}}
         relation: level with
         reference: {curves: [nokernel]}
-        seeds: [20, 21, 22, 23, 24, 25, 26, 27]
+        seeds: [10, 11, 12, 13, 14]

@@ -1,6 +1,5 @@
 """`dnnp export`."""
 
-import inspect
 import json
 import tempfile
 from pathlib import Path
@@ -9,6 +8,7 @@ from dnn_predict.errors import InputError
 from dnn_predict.method.archive import Archive
 from dnn_predict.method.replace import to_dense
 from dnn_predict.models import stack
+from dnn_predict.models.catalogue import source_for
 from dnn_predict.paths import split_fold, split_results_dir
 from dnn_predict.runner.trained import find_run, read_run
 
@@ -24,7 +24,7 @@ def main(words: list[str]) -> None:
     run = read_run(find_run(names[0], results_dir), fold=fold)
     keys = {"inputs": "inputs", "classes": "class_names", "preparation": "preparation", "layers": "stack"}
     files = {
-        "model.py": inspect.getsource(stack).encode(),
+        "model.py": source_for(run.header["stack"]).encode(),
         stack.LAYERS_FILE: json.dumps({name: run.header[key] for name, key in keys.items()}, indent=1).encode(),
         stack.WEIGHTS_FILE: Archive(to_dense(run.network).state_dict(), {}).serialise(),
     }

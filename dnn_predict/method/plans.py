@@ -69,6 +69,7 @@ class Dictionary(Section):
     kind: PerLayer[str] = "se"
     off_grid: str | None = None  # stands in for a kind that needs a grid, in layers that have none
     output: str | None = None  # the output layer's kind; frac and columns then list that layer too
+    joint: bool = False  # a dictionary covers channels and positions together, which then lie on no grid
     ridge: Positive | Literal["auto"] | None = "auto"  # None: raw kernel columns
     length_scale: Positive | Literal["auto"] = "auto"
     ae_units: Count = 1000
@@ -93,7 +94,7 @@ class Dictionary(Section):
         return named | {self.off_grid} if self.off_grid and stands_in else named
 
     def identity(self) -> dict[str, Any]:
-        read = {"name", "kind", "off_grid", "output"}.union(*(kind_of(kind).options for kind in self.kinds))
+        read = {"name", "kind", "off_grid", "output", "joint"}.union(*(kind_of(kind).options for kind in self.kinds))
         return {key: value for key, value in super().identity().items() if key in read}
 
 
@@ -109,6 +110,12 @@ class Aids(Section):
 
     def identity(self) -> dict[str, Any]:
         return {key: value for key, value in super().identity().items() if key != "taper" or self.whiten}
+
+
+def reads_data(kind: str, aids: Aids) -> bool:
+    """Whether a fixed dictionary of this kind depends on the layer's inputs."""
+    fixed = kind_of(kind).builder and kind not in ("low_rank", "se_learned")
+    return bool(fixed and (kind_of(kind).needs_samples or aids.whiten or aids.normalise))
 
 
 @dataclass(frozen=True)
@@ -149,7 +156,7 @@ def plan_layer(
 ) -> LayerPlan:
     """Size a layer whose units each see `blocks` of `inputs`: `(features,)` or `(channels, height, width)`."""
     fan_in = blocks * math.prod(inputs)
-    grid = (inputs[1], inputs[2]) if len(inputs) == 3 else None
+    grid = (inputs[1], inputs[2]) if len(inputs) == 3 and not dictionary.joint else None
     if kind_of(kind).needs_grid and grid is None:
         if dictionary.off_grid is None or kind_of(dictionary.off_grid).needs_grid:
             suited = ", ".join(name for name, other in KINDS.items() if not other.needs_grid)

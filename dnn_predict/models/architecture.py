@@ -1,4 +1,4 @@
-"""The options of our MLPs and convnets, and the layers that follow from them, known without importing torch."""
+"""The options of our models, and the layers that follow from them, known without importing torch."""
 
 import math
 from dataclasses import dataclass
@@ -35,6 +35,20 @@ class Slot:
     @property
     def weights(self) -> int:
         return self.units * math.prod(self.shape)
+
+
+class Backbone(Section):
+    """One of today's architectures. It is one module, whose layers are found by running it, as a user's are."""
+
+    family: Literal["ResNet", "VisionTransformer"]
+    width: Count
+    depth: Count
+    stride: Count  # of the first convolution
+
+    def layer(self, inputs: tuple[int, ...], classes: int) -> tuple[str, dict[str, Any]]:
+        if len(inputs) != 3 or min(inputs[1:]) < self.stride:
+            raise InputError(f"a {self.family} needs images with sides of model.stride={self.stride} pixels or more")
+        return self.family, {"inputs": list(inputs), "classes": classes, **self.model_dump(exclude={"family"})}
 
 
 class Architecture(Section):

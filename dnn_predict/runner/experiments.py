@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from pydantic import ValidationError, field_validator
+from pydantic import ValidationError, ValidationInfo, field_validator
 
 from dnn_predict.data.dataset import Dataset, Labelled, listed
 from dnn_predict.errors import InputError
-from dnn_predict.method.plans import LayerPlan, kind_of, plan_layer
-from dnn_predict.models.architecture import Architecture, Slot
+from dnn_predict.method.plans import LayerPlan, kind_of, plan_layer, reads_data
+from dnn_predict.models.architecture import Architecture, Backbone, Slot
 from dnn_predict.options import Whole, per_layer
 from dnn_predict.runner.settings import Run, explain
 from dnn_predict.runner.user_code import CustomModel
@@ -19,8 +19,8 @@ from dnn_predict.speech.decoder import Decoding
 from dnn_predict.speech.extra import import_extra
 from dnn_predict.speech.features import FEATURES
 from dnn_predict.speech.timit import Speech
-from dnn_predict.training.blueprint import Blueprint, Cost, Planner
-from dnn_predict.training.recipe import Recipe
+from dnn_predict.training.blueprint import MODULE, Blueprint, Cost, Planner, Traced
+from dnn_predict.training.recipe import RateByShare, Recipe
 from dnn_predict.training.rica.design import CODES_PER_FILTER, FilterBank, RicaRecipe, quadrants
 
 if TYPE_CHECKING:
@@ -30,16 +30,27 @@ if TYPE_CHECKING:
 class NetworkRun(Run):
     method_version: ClassVar[int] = 1
 
-    model: Architecture | CustomModel
+    model: Architecture | Backbone | CustomModel
     train: Recipe
-    # Which layers of a user's module are predicted, as in `convert`.
+    # Which layers of a module are predicted, as in `convert`.
     include: str | list[str] | None = None
     exclude: str | list[str] = []  # noqa: RUF012 (pydantic copies defaults)
 
     @field_validator("model", mode="before")
     @classmethod
     def _whose(cls, model: Any) -> Any:
-        return (CustomModel if isinstance(model, dict) and "_target_" in model else Architecture).model_validate(model)
+        keys = model if isinstance(model, dict) else {}
+        form = CustomModel if "_target_" in keys else Backbone if "family" in keys else Architecture
+        return form.model_validate(model)
+
+    @field_validator("train", mode="before")
+    @classmethod
+    def _rate(cls, train: Any, earlier: ValidationInfo) -> Any:
+        if not (isinstance(train, dict) and isinstance(train.get("lr"), dict)):
+            return train
+        dictionary, frac = earlier.data.get("dictionary"), earlier.data.get("frac")  # None if they are not valid
+        share = 1 if not (dictionary and frac) or dictionary.kinds <= {"dense", "identity"} else float(np.mean(frac))
+        return train | {"lr": RateByShare(**train["lr"]).at(share)}
 
     def identity(self) -> dict[str, Any]:
         decisive, kinds, ours = super().identity(), self.dictionary.kinds, isinstance(self.model, Architecture)
@@ -50,6 +61,8 @@ class NetworkRun(Run):
         }
         left_out = [key for key in unused if unused[key] and "ae" not in kinds]  # its autoencoder reads them all
         left_out += ["steady_rank"] * ("low_rank" not in kinds)
+        left_out += ["dense_epochs"] * (kinds <= {"dense", "narrow"})
+        left_out += ["refresh"] * (not any(reads_data(kind, self.train.aids) for kind in kinds))
         decisive["train"] = {key: value for key, value in decisive["train"].items() if key not in left_out}
         left_out = ["columns"] * (not any(kind_of(kind).has_columns for kind in kinds))
         if left_out:
@@ -61,17 +74,24 @@ class NetworkRun(Run):
         planner = Planner(self.dictionary, self.frac, self.columns, self.train.aids.centre, self.data.large)
         if isinstance(self.model, Architecture):
             return planner.ours(self.model, inputs, classes)
-        call = json.dumps([self.model.model_dump(by_alias=True), self.include, self.exclude])
-        allowed, output = _traced(call, inputs, classes)
-        is_chosen = self.include is not None and not self.dictionary.output  # like any other layer
-        return planner.users(self.model.make, inputs, allowed, None if is_chosen else output)
+
+        def traced(model: Backbone | CustomModel) -> Traced:
+            layer = model.layer(inputs, classes) if isinstance(model, Backbone) else (MODULE, {})
+            call = json.dumps([layer, model.model_dump(by_alias=True), self.include, self.exclude])
+            allowed, output = _traced(call, inputs, classes)
+            is_chosen = self.include is not None and not self.dictionary.output  # like any other layer
+            return Traced(layer, inputs, allowed, None if is_chosen else output)
+
+        if isinstance(self.model, Backbone):
+            return planner.backbone(self.model, traced)
+        return planner.module(traced(self.model), self.model.make)
 
     def inputs(self, data: Any) -> tuple[int, ...]:
         return data.x_train.shape[1:]
 
     def describe(self, data: Dataset) -> str:
         """The proportion learned counts the predicted layers alone, so a user must know which of theirs are left."""
-        if isinstance(self.model, Architecture) or self.dictionary.kinds == {"dense"}:
+        if isinstance(self.model, Architecture) or self.dictionary.kinds <= {"dense", "narrow"}:
             return super().describe(data)
         layers = self.blueprint(self.inputs(data), data.outputs).layers
         left = [slot for slot, plan in layers.items() if plan.kind == "dense"]
@@ -116,13 +136,15 @@ class NetworkRun(Run):
             "hashed units share their weights, so their norms cannot be capped; set train.max_norm=null": train.max_norm
             and "hashed" in self.dictionary.kinds,
         }
-        if isinstance(model, CustomModel):
+        if not isinstance(model, Architecture):
+            layered = "for the MLPs and convnets"
             return conflicts | {
-                "train.dropout and train.noise.activations are for our models; build them into yours": hidden_noise,
-                "train.uncapped_output is for our models; set it to false": train.uncapped_output and train.max_norm,
-                "train.swag and train.ensemble are for our models; see `dnnp results --ensemble`": train.averages,
-                "your module keeps its own first weights; set train.init_uniform=null": train.init_uniform,
-                "your module is not pre-trained, so the train.pretrain options do not apply": pretrain_options,
+                f"train.dropout and train.noise.activations are {layered}; build them into a module": hidden_noise,
+                f"train.uncapped_output is {layered}; set it to false": train.uncapped_output and train.max_norm,
+                f"train.swag and train.ensemble are {layered}; see `dnnp results --ensemble`": train.averages,
+                "a module keeps its own first weights; set train.init_uniform=null": train.init_uniform,
+                "a module is not pre-trained, so the train.pretrain options do not apply": pretrain_options,
+                "train.epochs counts train.dense_epochs, so it must be larger": train.dense_epochs >= train.epochs,
             }
         conv_options = model.model_fields_set & {"size", "stride", "padding", "pool"}
         return conflicts | {
@@ -135,7 +157,9 @@ class NetworkRun(Run):
             and not (model.hidden or model.filters),
             "model.size, stride, padding and pool need model.filters": conv_options
             and "filters" not in model.model_fields_set,
-            "include and exclude are for model=module; here, write dict.kind=[dense,se]": self.exclude
+            "train.dense_epochs and train.refresh are for model=resnet, vit or module": train.dense_epochs
+            or train.refresh,
+            "include and exclude are for model=resnet, vit or module; here, write dict.kind=[dense,se]": self.exclude
             or self.include is not None,
         }
 
@@ -147,10 +171,12 @@ class NetworkRun(Run):
 
 @functools.lru_cache(maxsize=64)  # a sweep has many runs of each module
 def _traced(call: str, inputs: tuple[int, ...], classes: int) -> tuple[dict[Slot, bool], Slot | None]:
+    from dnn_predict.models.catalogue import TYPES
     from dnn_predict.training.tracing import trace
 
-    model, include, exclude = json.loads(call)
-    return trace(CustomModel(**model).make(), inputs, classes, include, exclude)
+    (name, arguments), model, include, exclude = json.loads(call)
+    module = CustomModel(**model).make() if name == MODULE else TYPES[name](**arguments)
+    return trace(module, inputs, classes, include, exclude)
 
 
 class PhoneRun(NetworkRun):
@@ -165,8 +191,8 @@ class PhoneRun(NetworkRun):
     def check(self, data: Dataset) -> Cost:
         if not isinstance(data, Speech):
             raise InputError(f"experiment={self.experiment} needs data=timit or timit_sample, not {self.data.name}")
-        if self.train.averages:
-            raise InputError("train.swag and train.ensemble are not built for speech")
+        if self.train.averages or self.train.dense_epochs or self.train.refresh:
+            raise InputError("train.swag, ensemble, dense_epochs and refresh are not built for speech")
         for library in ("kaldi_native_fbank", "rapidfuzz"):  # now, rather than after training
             import_extra(library)
         examples = sum(len(utterance.states) for utterance in data.split(*self.parts[:3])[0])

@@ -12,6 +12,7 @@ from torch import Tensor
 from dnn_predict.data import unlabelled
 from dnn_predict.errors import InputError
 from dnn_predict.method.archive import Archive
+from dnn_predict.models.catalogue import BACKBONES
 from dnn_predict.runner.trained import AGAIN, Trained, rica_whitening
 from dnn_predict.speech.decoder import Decoder, Hmm
 from dnn_predict.speech.features import FEATURES, compute_features
@@ -68,7 +69,7 @@ def _dtype(run: Trained, precision: str) -> torch.dtype:
 
 
 def _scores(run: Trained, examples: Rows, count: int, context: Context) -> Tensor:
-    network, config, types = run.network, run.record.config, [name for name, _ in run.header["stack"]]
+    network, config, types = run.network, run.record.config, {name for name, _ in run.header["stack"]}
     if config["pipeline"] == "rica":
         codes: Any = network[0]
         filters, whitening = run.tensors["filters"], rica_whitening(run.tensors)
@@ -81,8 +82,9 @@ def _scores(run: Trained, examples: Rows, count: int, context: Context) -> Tenso
     if context.dtype == torch.bfloat16 and (path := run.folder / AS_TRAINED).is_file():
         network.load_state_dict(Archive.read(path).tensors, strict=False)
     for layer in network.modules():
-        speed_up(layer, ours=MODULE not in types)
-    layout = torch.channels_last if config["model"].get("filters") and MODULE not in types else torch.contiguous_format
+        speed_up(layer, layered=not types & {MODULE, *BACKBONES})
+    convolves = any(hasattr(layer, "kernel_size") for layer in network.modules())
+    layout = torch.channels_last if convolves and MODULE not in types else torch.contiguous_format
 
     def scored(rows: Tensor) -> Tensor:
         return network.forward(examples(rows).contiguous(memory_format=layout))

@@ -39,7 +39,12 @@ def thumbnails(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 def some_filters(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """From across the layer, so that every column is seen."""
     banks = {name: array for name, array in arrays.items() if array.ndim == 4}
-    return {name: bank[:: max(1, len(bank) // MOST_PICTURES)][:MOST_PICTURES] for name, bank in banks.items()}
+    return {name: bank[_spread(len(bank))] for name, bank in banks.items()}
+
+
+def _spread(count: int) -> np.ndarray:
+    shown = min(count, MOST_PICTURES)
+    return np.arange(shown) * count // shown
 
 
 def _save(shades: np.ndarray, path: Path) -> None:

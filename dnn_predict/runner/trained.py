@@ -11,6 +11,7 @@ from dnn_predict.method.archive import Archive, PathLike
 from dnn_predict.method.replace import copy_of
 from dnn_predict.method.saving import unpack
 from dnn_predict.models import stack
+from dnn_predict.models.catalogue import TYPES
 from dnn_predict.store.records import RECORD, WEIGHTS, Record, read_record
 from dnn_predict.training.blueprint import MODULE
 from dnn_predict.training.recognise import DECODER
@@ -70,7 +71,7 @@ def read_run(folder: Path, model: nn.Module | None = None, fold: int | None = No
         raise InputError(f"{path} is not a run's network; load it with dnn_predict.load(model, path)")
     if any(name == MODULE for name, _ in header["stack"]) != (model is not None):
         raise InputError(f"{folder}: a run of your own module, and no other, opens by load_run(folder, model=MyNet())")
-    types: dict[str, Any] = stack.TYPES | {MODULE: lambda: copy_of(model).to("cpu").float()}  # type: ignore[type-var,union-attr]
+    types: dict[str, Any] = TYPES | {MODULE: lambda: copy_of(model).to("cpu").float()}  # type: ignore[type-var,union-attr]
     network = unpack(stack.Network(*stack.build(header["stack"], types)), Archive(state, header), path).eval()
     network.describe(header["inputs"], header.get("class_names"), header["preparation"])
     network.error = InputError

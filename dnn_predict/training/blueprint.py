@@ -1,5 +1,6 @@
 """A network before it exists: its plain layers, each one's dictionary, and what training it will take."""
 
+import bisect
 import dataclasses
 import itertools
 import math
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 from dnn_predict.errors import InputError
 from dnn_predict.method.plans import Dictionary, LayerPlan, covered, for_large_grid, kind_of, plan_layer
-from dnn_predict.models.architecture import Architecture, Slot, Stack
+from dnn_predict.models.architecture import Architecture, Backbone, Slot, Stack
 from dnn_predict.options import PerLayer, per_layer
 from dnn_predict.training.recipe import Recipe
 
@@ -20,6 +21,15 @@ MODULE = "Module"  # in a stack, the type that stands for a user's own
 
 Choice = tuple[str, float, int]  # a layer's kind, fraction and columns
 ORDINARY: Choice = ("dense", 1, 1)
+
+
+class Traced(NamedTuple):
+    """What running a module has shown."""
+
+    layer: tuple[str, dict[str, Any]]  # the module, as a stack names it
+    inputs: tuple[int, ...]
+    allowed: dict[Slot, bool]  # each weight matrix, and whether it may be predicted
+    output: Slot | None
 
 
 class Cost(NamedTuple):
@@ -33,10 +43,19 @@ class Blueprint:
     stack: Stack
     layers: dict[Slot, LayerPlan]  # in the order in which the inputs reach them
     dictionary: Dictionary
-    unit: str | None = None  # of our own hidden layers
-    make_module: Callable[[], Any] | None = None  # a user's, which keeps its own first weights
-    thinned_from: Sequence[Slot] = ()  # under dict=narrow, the full network's layers
+    unit: str | None = None  # of the hidden layers, if we lay them out one by one
+    make_module: Callable[[], Any] | None = None  # a user's
+    thinned_from: "Blueprint | None" = None  # under dict=narrow, the full network
     large: bool = False  # data.large
+
+    @property
+    def layered(self) -> bool:
+        """Otherwise the network is one module, a user's or a backbone, which draws its own first weights."""
+        return self.unit is not None
+
+    @property
+    def predicts(self) -> bool:
+        return any(plan.kind != "dense" for plan in self.layers.values())
 
     @property
     def convolves(self) -> bool:
@@ -51,7 +70,7 @@ class Blueprint:
     @property
     def inference_batch(self) -> int:
         """Feature maps are large, and are best kept in cache."""
-        return min(self.at_once, 128 if self.convolves or self.make_module else 1000)
+        return min(self.at_once, 1000 if self.layered and not self.convolves else 128)
 
     @property
     def learned(self) -> int:
@@ -59,11 +78,11 @@ class Blueprint:
 
     def cost(self, recipe: Recipe, examples: int) -> Cost:
         memory = work = 0.0
-        epochs = recipe.epochs + recipe.swag.epochs + 2 * recipe.pretrain.epochs * bool(self.unit)
+        epochs = recipe.epochs + recipe.swag.epochs + 2 * recipe.pretrain.epochs * self.layered
         for slot, layer in self.layers.items():
             dense, learned = slot.weights, layer.units * layer.channels * layer.atoms
             # V with its gradient, moments and checkpoint; the formed W and its gradient; activations.
-            batch = min(self.at_once, max(min(recipe.batch_size, examples), 1 if self.make_module else 1000))
+            batch = min(self.at_once, max(min(recipe.batch_size, examples), 1000 if self.layered else 1))
             memory += 28 * learned + 8 * dense + 16 * batch * slot.places * layer.units
             pooling = layer.columns * layer.fan_in * layer.atoms
             if layer.large:  # U in float64 with its copies, unless it is held as factors; and the sample
@@ -131,13 +150,27 @@ class Planner:
         thinner = ([max(1, round(width * top / max(widths))) for width in widths] for top in range(1, max(widths) + 1))
         candidates = (planned(thin, [ORDINARY] * len(full.layers)) for thin in thinner)
         nearest = min(candidates, key=lambda thin: abs(thin.learned - full.learned))
-        return dataclasses.replace(nearest, thinned_from=list(full.layers))
+        return dataclasses.replace(nearest, thinned_from=full)
 
-    def users(
-        self, make: Callable[[], Any], inputs: tuple[int, ...], allowed: dict[Slot, bool], output: Slot | None
-    ) -> Blueprint:
-        """`output` is left, unless the dictionary has a kind for it."""
-        if "narrow" in self.dictionary.kinds:
+    def backbone(self, model: Backbone, traced: Callable[[Backbone], Traced]) -> Blueprint:
+        full = self.module(traced(model))
+        if "narrow" not in self.dictionary.kinds:
+            return full
+        if self.dictionary.kinds != {"narrow"}:
+            raise InputError("'narrow' thins all the layers together: it needs no other kind")
+        ordinary = dataclasses.replace(self, dictionary=Dictionary(kind="dense"), frac=1, columns=1)
+
+        def thinned(width: int) -> Blueprint:
+            return ordinary.module(traced(model.model_copy(update={"width": width})))
+
+        above = bisect.bisect_left(range(model.width), full.learned, 1, key=lambda width: thinned(width).learned)
+        nearest = min(map(thinned, {max(1, above - 1), above}), key=lambda thin: abs(thin.learned - full.learned))
+        return dataclasses.replace(nearest, thinned_from=full)
+
+    def module(self, traced: Traced, make: Callable[[], Any] | None = None) -> Blueprint:
+        """The output layer is left, unless the dictionary has a kind for it."""
+        layer, inputs, allowed, output = traced
+        if make and "narrow" in self.dictionary.kinds:
             raise InputError("'narrow' cannot thin a module of your own; give it a smaller width, under dict=nokernel")
         if self.dictionary.output and not (output and allowed[output]):
             raise InputError("dict.output needs a layer with a unit for each class, which can convert and is included")
@@ -148,7 +181,7 @@ class Planner:
         choices = dict(zip([*chosen, output], [*each, last], strict=True))
         plans = self._plans(list(allowed), [choices.get(slot, ORDINARY) for slot in allowed], True)
         mean = [inputs[0], *[1] * (len(inputs) - 1)] * self.centre
-        stack: Stack = [("Standardise", {"scale_shape": [], "mean_shape": mean}), (MODULE, {})]
+        stack: Stack = [("Standardise", {"scale_shape": [], "mean_shape": mean}), layer]
         return Blueprint(inputs, stack, plans, self.dictionary, None, make)
 
     def _choices(self, hidden: int, classes: int) -> list[Choice]:

@@ -1,5 +1,6 @@
 """A network that tells the classes of images or vectors, or predicts a number from them."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +10,17 @@ from torch import Tensor, nn
 from dnn_predict.data.dataset import Labelled
 from dnn_predict.method.layers.counts import count_parameters
 from dnn_predict.models.architecture import Stack
-from dnn_predict.models.stack import Average, Standardise
+from dnn_predict.models.catalogue import TYPES
+from dnn_predict.models.stack import Average, Standardise, build
 from dnn_predict.training.autoencoder import reconstruct
 from dnn_predict.training.blueprint import Blueprint
-from dnn_predict.training.context import Context, Outcome
+from dnn_predict.training.context import Context, Outcome, member_stage
 from dnn_predict.training.feed import Feed
 from dnn_predict.training.layerwise import Growth
-from dnn_predict.training.loop import fit
+from dnn_predict.training.loop import Task, fit
 from dnn_predict.training.packing import pack_network
 from dnn_predict.training.posterior import sample_posterior
-from dnn_predict.training.recipe import Parts, Recipe
+from dnn_predict.training.recipe import Parts, Recipe, Stopping
 from dnn_predict.training.stopping import History
 from dnn_predict.training.supervised import error_rate, probability_scores, scores_of, supervised
 
@@ -46,31 +48,41 @@ def classify(data: Labelled, parts: Parts, blueprint: Blueprint, recipe: Recipe,
             return error_rate(scores, on_device(targets))
         return float((scores[:, 0].cpu().double() * spread + mean - torch.from_numpy(targets)).square().mean().sqrt())
 
+    def validated(feed: Feed, context: Context) -> dict[str, float]:
+        if parts.final:
+            return {}
+        feed.keep_pooled(recipe.epochs, batch, context)
+        return {"val_error": error(scores_of(feed, batch, context), data.y_train[held_out])}
+
+    def task_for(train: Feed, context: Context) -> Task:
+        validate = functools.partial(validated, Feed(train.network, on_device(data.x_train[held_out])), context)
+        task = supervised(train, on_device(y if data.classes else (y - mean) / spread), recipe, context, validate)
+        return task._replace(at_once=blueprint.at_once)
+
     def trained(context: Context) -> _Trained:
+        dense_epochs = recipe.dense_epochs * blueprint.predicts
+
+        def warm_up(feed: Feed) -> History:
+            descent = recipe.model_copy(update={"epochs": dense_epochs, "stop": Stopping()})
+            return fit("dense", task_for(feed, context), descent, context)
+
         if recipe.pretrain.unlabelled:
             extra = [] if data.unlabelled is None else [data.unlabelled]
             growth = Growth(blueprint, recipe, on_device(np.concatenate([data.x_train[usable], *extra])), context)
             train, growth.feed.pooled = Feed(growth.network, on_device(data.x_train[labelled])), None
         else:
-            growth = Growth(blueprint, recipe, on_device(data.x_train[labelled]), context)
+            inputs = on_device(data.x_train[labelled])
+            growth = Growth(blueprint, recipe, inputs, context, warm_up if dense_epochs else None)
             train = growth.feed
-        validation, autoencoders = Feed(growth.network, on_device(data.x_train[held_out])), growth.autoencoders
-
-        def validate() -> dict[str, float]:
-            if parts.final:
-                return {}
-            validation.keep_pooled(recipe.epochs, batch, context)
-            return {"val_error": error(scores_of(validation, batch, context), data.y_train[held_out])}
-
-        if data.x_train.ndim == 4 and autoencoders and len(autoencoders) == len(blueprint.layers) - 1:
+        if data.x_train.ndim == 4 and growth.autoencoders and len(growth.autoencoders) == len(blueprint.layers) - 1:
             shown = data.x_train[(usable if parts.final else held_out)[:RECONSTRUCTIONS_KEPT]]
-            arrays["reconstructions"] = reconstruct(autoencoders, on_device(shown)).cpu().numpy()
-        task = supervised(train, on_device(y if data.classes else (y - mean) / spread), recipe, context, validate)
-        task = task._replace(at_once=blueprint.at_once)
-        history, members = growth.history | {"train": fit("train", task, recipe, context)}, [growth.network]
+            arrays["reconstructions"] = reconstruct(growth.autoencoders, on_device(shown)).cpu().numpy()
+        task = task_for(train, context)._replace(prepare=growth.refresh)
+        descent = recipe.model_copy(update={"epochs": recipe.epochs - dense_epochs})
+        history, members = growth.history | {"train": fit("train", task, descent, context)}, [growth.network]
         if recipe.swag.epochs:
             members, history["swag"] = sample_posterior(task, recipe, context)
-        return _Trained(members, history, validate().get("val_error"))
+        return _Trained(members, history, None if recipe.averages else task.validate().get("val_error"))
 
     members, history, val_error = trained(context)
     network, stack, sizes = members[0], list(blueprint.stack), counts(members[0], blueprint)
@@ -80,7 +92,7 @@ def classify(data: Labelled, parts: Parts, blueprint: Blueprint, recipe: Recipe,
     for number in range(2, (recipe.ensemble or 1) + 1):
         further = trained(context.for_member(number))
         members += further.members
-        history |= {f"{stage}, network {number}": entries for stage, entries in further.history.items()}
+        history |= {member_stage(stage, number): entries for stage, entries in further.history.items()}
     if recipe.averages:
         network, stack = nn.Sequential(Average(members)), [("Average", {"layers": stack, "members": len(members)})]
         sizes |= {key: sizes[key] * (recipe.ensemble or 1) for key in sizes if key.endswith("_params")}
@@ -121,7 +133,8 @@ def counts(network: nn.Module, blueprint: Blueprint) -> dict[str, float]:
     """A thinned network stands in for the full one."""
     found = count_parameters(network)
     if full := blueprint.thinned_from:
-        weights = sum(slot.weights for slot in full)
-        found["dense_params"] = weights + sum(slot.units for slot in full)
+        weights = sum(slot.weights for slot in full.layers)
+        with torch.device("meta"):
+            found["dense_params"] = count_parameters(build(full.stack, TYPES))["dense_params"]
         found["proportion_learned"] = sum(slot.weights for slot in blueprint.layers) / weights
     return found

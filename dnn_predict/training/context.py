@@ -39,13 +39,17 @@ class Context:
             self,
             seed=self.seed_for("member", number),
             checkpoints=Checkpoints(folder and folder / str(number)),
-            report=lambda stage, epoch, entry: self.report(f"{stage}, network {number}", epoch, entry),
+            report=lambda stage, epoch, entry: self.report(member_stage(stage, number), epoch, entry),
         )
 
     def autocast(self) -> torch.autocast:
         if self.dtype == torch.float32:
             return torch.autocast("cpu", enabled=False)
         return torch.autocast(self.device.type, self.dtype)
+
+
+def member_stage(stage: str, number: int) -> str:
+    return f"{stage}, network {number}"
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
@@ -11,16 +11,18 @@ from torch import Tensor, nn
 from dnn_predict.method.adapters import input_rows, weight_of
 from dnn_predict.method.attention import expose_projections
 from dnn_predict.method.calibration import Seen
+from dnn_predict.method.dictionaries.bases import leading_directions
 from dnn_predict.method.dictionaries.space import WeightSpace
 from dnn_predict.method.fitting import start_from
 from dnn_predict.method.layers.conv import FastConv2d
 from dnn_predict.method.layers.linear import FastLinear, PredictedLinear
 from dnn_predict.method.layers.predicted import Twin
-from dnn_predict.method.plans import kind_of
-from dnn_predict.method.replace import predict_layers
+from dnn_predict.method.plans import kind_of, reads_data
+from dnn_predict.method.replace import predict_layers, to_dense
 from dnn_predict.method.selection import Group, find_groups
 from dnn_predict.models import stack
 from dnn_predict.models.architecture import UNITS
+from dnn_predict.models.catalogue import TYPES
 from dnn_predict.training.autoencoder import Autoencoder, pretrain
 from dnn_predict.training.blueprint import MODULE, Blueprint
 from dnn_predict.training.context import Context
@@ -40,36 +42,61 @@ USUAL_PIXELS = 32 * 32
 
 
 class Growth:
-    """Once made, it holds the network ready for fine-tuning, and the autoencoders that pre-trained it."""
+    """Once made, it holds the network ready for fine-tuning, and the autoencoders that pre-trained it.
 
-    def __init__(self, blueprint: Blueprint, recipe: Recipe, inputs: Inputs, context: Context) -> None:
-        self.blueprint, self.recipe, self.context = blueprint, recipe, context
+    `warm_up` trains the network of the feed that it is given, before any layer is predicted.
+    """
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        recipe: Recipe,
+        inputs: Inputs,
+        context: Context,
+        warm_up: Callable[[Feed], History] | None = None,
+    ) -> None:
+        self.blueprint, self.recipe, self.context, self.warmed = blueprint, recipe, context, bool(warm_up)
         self.plans = {slot.name: plan for slot, plan in blueprint.layers.items()}
         self.depths = {name: depth for depth, name in enumerate(self.plans, 1)}
         self.autoencoders: list[Autoencoder] = []
         self.history: dict[str, History] = {}
         torch.manual_seed(context.seed_for("model"))
-        types: dict[str, Any] = stack.TYPES | {MODULE: blueprint.make_module}
+        types: dict[str, Any] = TYPES | {MODULE: blueprint.make_module}
         self.network: Any = stack.build(blueprint.stack, types).to(context.device).eval()
         self.feed = Feed(self.network, inputs)
 
         count = min(SAMPLE_IMAGES if blueprint.convolves else SAMPLE_ROWS, max(FEWEST_IMAGES, blueprint.at_once))
-        if blueprint.make_module:
+        if not blueprint.layered:
             count = min(count, max(recipe.batch_size, SAMPLE_NUMBERS // math.prod(blueprint.inputs)))
             self.network(inputs[torch.arange(2, device=context.device)])  # lazy layers take their sizes
-            for layer in self.network.modules():  # a new model's running statistics say nothing of its activations
-                layer.training = getattr(layer, "num_batches_tracked", None) == 0
-        sample = inputs[torch.randperm(len(inputs), generator=context.generator("sample"))[:count].to(context.device)]
-        self._scale_inputs(sample)
-        expose_projections(self.network, self.plans)
-        groups = [group for group in find_groups(self.network) if group.name in self.plans and not group.obstacle]
-        predict_layers(self.network, groups, sample, self)
+        self.sampled = torch.randperm(len(inputs), generator=context.generator("sample"))[:count].to(context.device)
+        self._scale_inputs(inputs[self.sampled])
+        if warm_up:
+            self.history["dense"] = warm_up(Feed(self.network, inputs))
+        self._predict(self.network, self.plans, stale_statistics=self.warmed)
 
-        first, *hidden = map(self.network.get_submodule, ["1"] if blueprint.make_module else self.plans)
+        first, *hidden = map(self.network.get_submodule, self.plans if blueprint.layered else ["1"])
         add_noise(first, recipe.noise.inputs, recipe.input_dropout, recipe.input_masks)
         for layer in hidden:
             add_noise(layer, recipe.noise.activations, recipe.dropout)
-        self.network.eval()
+
+    def refresh(self, epoch: int) -> None:
+        """When it is due, builds the dictionaries anew from the layers' present inputs, and refits V to their outputs."""
+        names = [name for name, plan in self.plans.items() if reads_data(plan.kind, self.recipe.aids)]
+        if names and self.recipe.refresh and epoch and epoch % self.recipe.refresh == 0:
+            self._predict(renewed := to_dense(self.network).eval(), names, stale_statistics=True)
+            for name in names:  # in place, so that the optimiser goes on
+                self.network.get_submodule(name).load_state_dict(renewed.get_submodule(name).state_dict())
+
+    def _predict(self, network: nn.Module, names: Collection[str], stale_statistics: bool) -> None:
+        """Batch normalisation takes the sample's own statistics, where its running ones say nothing of the layers'."""
+        for layer in network.modules():
+            batches = getattr(layer, "num_batches_tracked", None)
+            layer.training = batches is not None and (stale_statistics or bool(batches == 0))
+        expose_projections(network, self.plans)
+        groups = [group for group in find_groups(network) if group.name in names and not group.obstacle]
+        predict_layers(network, groups, self.feed.inputs[self.sampled], self)
+        network.eval()
 
     def _scale_inputs(self, sample: Tensor) -> None:
         """Our own layers' means wait for their dictionaries: squaring centred inputs would not be the authors' Emp2."""
@@ -82,7 +109,7 @@ class Growth:
             scale = 1 / (sample - mean).square().mean().sqrt().clamp(min=1e-12)
             first.scale.copy_(scale)
             self.first_mean = mean * scale
-            if self.blueprint.make_module:
+            if not self.blueprint.layered:
                 first.mean.copy_(self.first_mean)
 
     def space(self, group: Group, seen: Seen) -> WeightSpace:
@@ -92,15 +119,16 @@ class Growth:
             rows = input_rows(group.first, seen.x, plan.positions, generator)
         features = functools.partial(self._autoencoder_features, f"dictionary {depth}")
         options, weight = self.blueprint.dictionary, weight_of(group.first)
-        return WeightSpace(plan, options, self.recipe.aids, generator, rows, weight, train_autoencoder=features)
+        function = leading_directions if self.warmed and plan.kind == "low_rank" else None  # it keeps what was learned
+        return WeightSpace(plan, options, self.recipe.aids, generator, rows, weight, function, features)
 
     def start(self, group: Group, seen: Seen, space: WeightSpace, layer: Any) -> Callable[[Tensor], Tensor] | None:
         depth = self.depths[group.name]
-        speed_up(layer, ours=not self.blueprint.make_module)
+        speed_up(layer, self.blueprint.layered)
         if self.recipe.steady_rank and space.plan.kind == "low_rank":  # a step of U reaches a unit through every atom
             setattr(layer.u, RATE, min(1, self.recipe.steady_rank / space.atoms))
         torch.manual_seed(self.context.seed_for("weights", depth))
-        if self.blueprint.make_module:
+        if not self.blueprint.layered:
             if isinstance(layer, Twin):
                 start_from(group.first, layer, seen.x, space.rows, "keep")
             return None
@@ -137,13 +165,13 @@ class Growth:
         return layer.weight.detach().cpu()
 
 
-def speed_up(layer: nn.Module, ours: bool) -> None:
-    """Puts a layer on the fast paths. A user's code may `view` a linear layer's outputs, so those keep their layout."""
+def speed_up(layer: nn.Module, layered: bool) -> None:
+    """Puts a layer on the fast paths. A module's code may `view` a linear layer's outputs, so they keep that layout."""
     if type(layer) is nn.Conv2d:
         layer.__class__ = FastConv2d
-    elif ours and isinstance(layer, PredictedLinear):
+    elif layered and isinstance(layer, PredictedLinear):
         layer.by_unit = True
-    elif ours and type(layer) is nn.Linear:
+    elif layered and type(layer) is nn.Linear:
         layer.__class__ = FastLinear
 
 

@@ -29,6 +29,7 @@ class Task(NamedTuple):
     loss: Callable[[Tensor], Tensor]  # of the examples with these row numbers
     validate: Callable[[], dict[str, float]] = dict  # measurements for the history; early stopping reads `val_error`
     at_once: int = sys.maxsize  # a batch of more examples goes through in pieces
+    prepare: Callable[[int], None] = lambda epoch: None  # before each epoch, counted from 0
 
 
 def _backward(task: Task, rows: Tensor, context: Context, share: float = 1) -> Tensor:
@@ -71,6 +72,7 @@ def fit(stage: str, task: Task, descent: Descent, context: Context) -> History:
 
     while (epoch := len(state.history)) < state.last_epoch:
         started = time.perf_counter()
+        task.prepare(epoch)
         before = nn.utils.parameters_to_vector(model.parameters()).detach() if stop.min_change else None
         torch.manual_seed(context.seed_for(stage, epoch))
         batches = torch.randperm(task.examples).to(context.device).split(batch_size)[:per_epoch]

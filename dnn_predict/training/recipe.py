@@ -86,6 +86,16 @@ class Swag(Section):
         return super().identity() if self.epochs else {}
 
 
+class RateByShare(Section):
+    """In place of a number for `train.lr`. A step moves a unit in proportion to the weights that it learns."""
+
+    ordinary: Positive
+    at_most: Positive
+
+    def at(self, share: float) -> float:
+        return min(self.at_most, self.ordinary / share)
+
+
 class Descent(Section):
     """What the training loop reads."""
 
@@ -120,6 +130,8 @@ class Recipe(Descent, Training):
     flip: bool = False
     crop: Whole = 0  # pixels by which an image may shift
     penalty: Penalty = Penalty()
+    dense_epochs: Whole = 0  # the first of `epochs`, for which a module trains before its layers are predicted
+    refresh: Count | None = None  # epochs after which the dictionaries that read the data are built anew
     pretrain: Pretraining = Pretraining()
     swag: Swag = Swag()
     ensemble: Annotated[Count, Field(ge=2)] | None = None  # networks from different seeds, which vote

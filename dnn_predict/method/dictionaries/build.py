@@ -21,8 +21,8 @@ def build_dictionary(space: WeightSpace) -> Tensor:
     """U as `(columns, positions, atoms)`, in float32 on the CPU. The aids change its basis, never its span."""
     if space.plan.separate:
         return _column_by_column(space)
-    kind = space.plan.kind
-    u = pkgutil.resolve_name(str(kind_of(kind).builder))(space) if kind in KINDS else _from_user(space)
+    kind, ours = space.plan.kind, space.plan.kind in KINDS and not space.function
+    u = pkgutil.resolve_name(str(kind_of(kind).builder))(space) if ours else _from_user(space)
     if space.aids.whiten or space.aids.normalise:
         seen = None if space.plan.large else space.covariance
         if space.plan.kind == "se_learned" and seen is not None:  # its atoms meet the inputs through the kernel

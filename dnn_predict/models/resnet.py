@@ -1,0 +1,36 @@
+"""He et al.'s ResNet for CIFAR-10, as a plain module. This file needs only torch."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def _normalised_conv(inputs: int, outputs: int, size: int, stride: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False), nn.BatchNorm2d(outputs))
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.added = outputs - inputs  # channels; a block that adds some halves the maps' sides
+        self.first = _normalised_conv(inputs, outputs, 3, 2 if self.added else 1)
+        self.second = _normalised_conv(outputs, outputs, 3, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        branch = self.second(self.first(x).relu_())
+        if self.added:
+            x = F.pad(F.avg_pool2d(x, 2, ceil_mode=True), (0, 0, 0, 0, 0, self.added))
+        return (branch + x).relu_()
+
+
+class ResNet(nn.Module):
+    """Three stages of `depth` blocks, each twice as wide as the last. ResNet-20 has width 16, depth 3 and stride 1."""
+
+    def __init__(self, inputs: list[int], classes: int, width: int, depth: int, stride: int) -> None:
+        super().__init__()
+        widths = [width * 2**stage for stage in range(3) for _ in range(depth)]
+        self.stem = _normalised_conv(inputs[0], width, stride + 2, stride)
+        self.blocks = nn.Sequential(*map(ResidualBlock, [width, *widths], widths))
+        self.head = nn.Linear(widths[-1], classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(self.blocks(self.stem(x).relu_()).mean((2, 3)))
