@@ -50,6 +50,10 @@ KINDS = {
     ),
     "local_dct": Kind("local:windowed_cosines", ("window", "spread"), needs_grid=True, windowed=True),
     "neighbours": Kind("local:neighbours", ("reach",), windowed=True, needs_network=True),
+    "edges": Kind(
+        "edges:detectors", ("window", "spread", "directions"), needs_grid=True, has_columns=False, needs_network=True
+    ),
+    "pooled_edges": Kind("edges:pools", ("reach", "directions"), windowed=True, needs_network=True),
     "svd": Kind("bases:leading_directions", needs_samples=True),
     "narrow": Kind(None, has_columns=False, needs_network=True),
     "hashed": Kind(None, has_columns=False, needs_network=True),
@@ -77,6 +81,7 @@ class Dictionary(Section):
     window: Width = 0.6  # a window's standard deviation in pixels, over the square root of its atoms
     spread: Fraction = 0.7  # the central share of each side over which the windows' centres lie
     reach: Width = 0.12  # the standard deviation of a neighbourhood, as a share of that side
+    directions: Count = 6  # of the edge detectors at each place
 
     @field_validator("kind", "off_grid", "output")
     @classmethod
@@ -171,6 +176,8 @@ def plan_layer(
     if columns > units:
         raise InputError(f"columns={columns} is more than the {units} units of {label}")
     positions = math.prod(grid or inputs)
+    if kind == "edges":
+        return LayerPlan(kind, units, fan_in // positions, positions, grid, 1, units)
     atoms = positions if kind == "identity" else max(1, round(frac * positions))
     if kind == "ae" and atoms > dictionary.ae_units:
         raise InputError(f"{label} needs {atoms} atoms, more than dict.ae_units={dictionary.ae_units}")

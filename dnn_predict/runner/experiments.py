@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from pydantic import ValidationError, ValidationInfo, field_validator
+from pydantic import TypeAdapter, ValidationError, ValidationInfo, field_validator
 
 from dnn_predict.data.dataset import Dataset, Labelled, listed
 from dnn_predict.errors import InputError
@@ -50,7 +50,8 @@ class NetworkRun(Run):
             return train
         dictionary, frac = earlier.data.get("dictionary"), earlier.data.get("frac")  # None if they are not valid
         share = 1 if not (dictionary and frac) or dictionary.kinds <= {"dense", "identity"} else float(np.mean(frac))
-        return train | {"lr": RateByShare(**train["lr"]).at(share)}
+        rates = TypeAdapter(dict[str, RateByShare]).validate_python({"lr": train["lr"]})  # so that a fault names it
+        return train | {"lr": rates["lr"].at(share)}
 
     def identity(self) -> dict[str, Any]:
         decisive, kinds, ours = super().identity(), self.dictionary.kinds, isinstance(self.model, Architecture)

@@ -198,7 +198,7 @@ class Planner:
         return [*zip(kinds, fracs, columns, strict=True), *([] if output else [ORDINARY])]
 
     def _plans(self, slots: Sequence[Slot], choices: Sequence[Choice], any_size: bool) -> dict[Slot, LayerPlan]:
-        plans, windows = {}, 0
+        plans, windows, below = {}, 0, ""
         for slot, (kind, frac, columns) in zip(slots, choices, strict=True):
             inputs, blocks = slot.grid or slot.shape, 1
             if any_size and kind != "dense":  # one setting must serve layers of any width, and 1x1 convolutions
@@ -211,6 +211,8 @@ class Planner:
                     f"dictionary 'neighbours' needs a fully connected local layer below it, and {slot.label} has none; "
                     "for inputs without places, use emp, pca or rand_fix_u"
                 )
-            plans[slot] = dataclasses.replace(plan, windows_below=windows)
+            if plan.kind == "pooled_edges" and (len(slot.shape) > 1 or slot.grid or below != "edges"):
+                raise InputError(f"dictionary 'pooled_edges' needs fully connected 'edges' just below {slot.label}")
+            plans[slot], below = dataclasses.replace(plan, windows_below=windows), plan.kind
             windows = plan.columns if kind_of(plan.kind).windowed and len(slot.shape) == 1 else 0
         return plans

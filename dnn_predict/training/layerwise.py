@@ -142,6 +142,9 @@ class Growth:
         mean = torch.zeros(())
         if self.recipe.aids.centre and seen.x is not None:
             mean = self.network[place - 1].mean.copy_(self.first_mean if depth == 1 else _mean(seen.x.float().cpu()))
+        if space.plan.kind == "edges":  # a random sign or offset would turn a detector into another
+            layer.v.data.fill_(layer.channels**-0.5)
+            layer.bias.data += (layer.formed().detach() * mean).flatten(1).sum(1)
         if hidden and self.recipe.pretrain.epochs and space.plan.kind != "low_rank":
             if depth == 1 and not self.recipe.varies_inputs:  # then every stage shares it
                 passes = self.recipe.epochs + (len(self.plans) - 1) * self.recipe.pretrain.epochs

@@ -1,0 +1,3 @@
+# 144 places with six directions each.
+hidden: [864, 157]
+unit: silu
