@@ -8,5 +8,5 @@ defaults:
 experiment: cifar_resnet
 pipeline: network
 frac: 0.25
-columns: 16
+columns: 4
 exclude: stem  # its filters have too few weights to predict

@@ -8,4 +8,4 @@ defaults:
 experiment: cifar_vit
 pipeline: network
 frac: 0.25
-columns: 16
+columns: 4

@@ -41,3 +41,31 @@ panels:
       "0.003": train.lr=0.003
     x_label: Learning rate
     note: Figure 5 trains for 12 epochs.
+  - title: ResNet, short runs
+    data: [cifar10]
+    overrides: experiment=cifar_resnet frac=0.1 train.epochs=3 train.refresh=1 data.limit=22000 split=tune seed=100
+    curves:
+      ordinary: dict=whitened_joint
+      predicted, 10% learned: dict=emp_joint
+      narrow: dict=whitened_joint model.width=21
+      LowRank: dict=low_rank
+    categories:
+      shared recipe: ""
+      half the rate: train.lr=0.005
+      twice the rate: train.lr=0.02
+      half the whitening: train.aids.whiten=0.5
+    note: Three epochs, on half the images.
+  - title: Transformer, short runs
+    data: [cifar10]
+    overrides: experiment=cifar_vit frac=0.1 train.epochs=3 train.refresh=1 data.limit=22000 split=tune seed=100
+    curves:
+      ordinary: dict=whitened_joint
+      predicted, 10% learned: dict=emp_joint
+      narrow: dict=whitened_joint model.width=31
+      LowRank: dict=low_rank
+    categories:
+      shared recipe: ""
+      half the rate: train.lr=0.0015
+      twice the rate: train.lr=0.006
+      half the whitening: train.aids.whiten=0.5
+    note: Three epochs, on half the images.

@@ -1,6 +1,6 @@
 # Short enough for a CPU. docs/architectures.md says how these were chosen.
 name: resnet
-epochs: 6
+epochs: 8
 dense_epochs: 1
 refresh: 2
 batch_size: 128
@@ -11,3 +11,5 @@ flip: true
 aids:
   solve: true
   centre: true
+  normalise: true
+  whiten: 1

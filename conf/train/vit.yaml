@@ -1,13 +1,4 @@
-# Short enough for a CPU. docs/architectures.md says how these were chosen.
+defaults: [resnet, _self_]
+
 name: vit
-epochs: 6
-dense_epochs: 1
-refresh: 2
-batch_size: 128
 lr: 0.003
-weight_decay: 0.05
-label_smoothing: 0.1
-flip: true
-aids:
-  solve: true
-  centre: true

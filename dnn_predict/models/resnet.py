@@ -23,13 +23,13 @@ class ResidualBlock(nn.Module):
 
 
 class ResNet(nn.Module):
-    """Three stages of `depth` blocks, each twice as wide as the last. ResNet-20 has width 16, depth 3 and stride 1."""
+    """Three stages of `depth` blocks, which double in width up to `width`. ResNet-20 has width 64, depth 3 and stride 1."""
 
     def __init__(self, inputs: list[int], classes: int, width: int, depth: int, stride: int) -> None:
         super().__init__()
-        widths = [width * 2**stage for stage in range(3) for _ in range(depth)]
-        self.stem = _normalised_conv(inputs[0], width, stride + 2, stride)
-        self.blocks = nn.Sequential(*map(ResidualBlock, [width, *widths], widths))
+        widths = [max(1, round(width * share)) for share in (0.25, 0.5, 1) for _ in range(depth)]
+        self.stem = _normalised_conv(inputs[0], widths[0], stride + 2, stride)
+        self.blocks = nn.Sequential(*map(ResidualBlock, [widths[0], *widths], widths))
         self.head = nn.Linear(widths[-1], classes)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from dnn_predict.speech.decoder import Decoding
 from dnn_predict.speech.extra import import_extra
 from dnn_predict.speech.features import FEATURES
 from dnn_predict.speech.timit import Speech
-from dnn_predict.training.blueprint import MODULE, Blueprint, Cost, Planner, Traced
+from dnn_predict.training.blueprint import MODULE, Blueprint, Cost, Planner
 from dnn_predict.training.recipe import RateByShare, Recipe
 from dnn_predict.training.rica.design import CODES_PER_FILTER, FilterBank, RicaRecipe, quadrants
 
@@ -62,7 +62,7 @@ class NetworkRun(Run):
         }
         left_out = [key for key in unused if unused[key] and "ae" not in kinds]  # its autoencoder reads them all
         left_out += ["steady_rank"] * ("low_rank" not in kinds)
-        left_out += ["dense_epochs"] * (kinds <= {"dense", "narrow"})
+        left_out += ["dense_epochs"] * (kinds == {"dense"})
         left_out += ["refresh"] * (not any(reads_data(kind, self.train.aids) for kind in kinds))
         decisive["train"] = {key: value for key, value in decisive["train"].items() if key not in left_out}
         left_out = ["columns"] * (not any(kind_of(kind).has_columns for kind in kinds))
@@ -75,24 +75,22 @@ class NetworkRun(Run):
         planner = Planner(self.dictionary, self.frac, self.columns, self.train.aids.centre, self.data.large)
         if isinstance(self.model, Architecture):
             return planner.ours(self.model, inputs, classes)
-
-        def traced(model: Backbone | CustomModel) -> Traced:
-            layer = model.layer(inputs, classes) if isinstance(model, Backbone) else (MODULE, {})
-            call = json.dumps([layer, model.model_dump(by_alias=True), self.include, self.exclude])
-            allowed, output = _traced(call, inputs, classes)
-            is_chosen = self.include is not None and not self.dictionary.output  # like any other layer
-            return Traced(layer, inputs, allowed, None if is_chosen else output)
-
+        layer, make = (MODULE, {}), None
         if isinstance(self.model, Backbone):
-            return planner.backbone(self.model, traced)
-        return planner.module(traced(self.model), self.model.make)
+            layer = self.model.layer(inputs, classes)
+        else:
+            make = self.model.make
+        call = json.dumps([layer, self.model.model_dump(by_alias=True), self.include, self.exclude])
+        allowed, output = _traced(call, inputs, classes)
+        is_chosen = self.include is not None and not self.dictionary.output  # like any other layer
+        return planner.module(layer, make, inputs, allowed, None if is_chosen else output)
 
     def inputs(self, data: Any) -> tuple[int, ...]:
         return data.x_train.shape[1:]
 
     def describe(self, data: Dataset) -> str:
         """The proportion learned counts the predicted layers alone, so a user must know which of theirs are left."""
-        if isinstance(self.model, Architecture) or self.dictionary.kinds <= {"dense", "narrow"}:
+        if isinstance(self.model, Architecture) or self.dictionary.kinds == {"dense"}:
             return super().describe(data)
         layers = self.blueprint(self.inputs(data), data.outputs).layers
         left = [slot for slot, plan in layers.items() if plan.kind == "dense"]

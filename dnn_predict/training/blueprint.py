@@ -1,6 +1,5 @@
 """A network before it exists: its plain layers, each one's dictionary, and what training it will take."""
 
-import bisect
 import dataclasses
 import itertools
 import math
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 
 from dnn_predict.errors import InputError
 from dnn_predict.method.plans import Dictionary, LayerPlan, covered, for_large_grid, kind_of, plan_layer
-from dnn_predict.models.architecture import Architecture, Backbone, Slot, Stack
+from dnn_predict.models.architecture import Architecture, Slot, Stack
 from dnn_predict.options import PerLayer, per_layer
 from dnn_predict.training.recipe import Recipe
 
@@ -21,15 +20,6 @@ MODULE = "Module"  # in a stack, the type that stands for a user's own
 
 Choice = tuple[str, float, int]  # a layer's kind, fraction and columns
 ORDINARY: Choice = ("dense", 1, 1)
-
-
-class Traced(NamedTuple):
-    """What running a module has shown."""
-
-    layer: tuple[str, dict[str, Any]]  # the module, as a stack names it
-    inputs: tuple[int, ...]
-    allowed: dict[Slot, bool]  # each weight matrix, and whether it may be predicted
-    output: Slot | None
 
 
 class Cost(NamedTuple):
@@ -45,7 +35,7 @@ class Blueprint:
     dictionary: Dictionary
     unit: str | None = None  # of the hidden layers, if we lay them out one by one
     make_module: Callable[[], Any] | None = None  # a user's
-    thinned_from: "Blueprint | None" = None  # under dict=narrow, the full network
+    thinned_from: Sequence[Slot] = ()  # under dict=narrow, the full network's layers
     large: bool = False  # data.large
 
     @property
@@ -150,28 +140,19 @@ class Planner:
         thinner = ([max(1, round(width * top / max(widths))) for width in widths] for top in range(1, max(widths) + 1))
         candidates = (planned(thin, [ORDINARY] * len(full.layers)) for thin in thinner)
         nearest = min(candidates, key=lambda thin: abs(thin.learned - full.learned))
-        return dataclasses.replace(nearest, thinned_from=full)
+        return dataclasses.replace(nearest, thinned_from=list(full.layers))
 
-    def backbone(self, model: Backbone, traced: Callable[[Backbone], Traced]) -> Blueprint:
-        full = self.module(traced(model))
-        if "narrow" not in self.dictionary.kinds:
-            return full
-        if self.dictionary.kinds != {"narrow"}:
-            raise InputError("'narrow' thins all the layers together: it needs no other kind")
-        ordinary = dataclasses.replace(self, dictionary=Dictionary(kind="dense"), frac=1, columns=1)
-
-        def thinned(width: int) -> Blueprint:
-            return ordinary.module(traced(model.model_copy(update={"width": width})))
-
-        above = bisect.bisect_left(range(model.width), full.learned, 1, key=lambda width: thinned(width).learned)
-        nearest = min(map(thinned, {max(1, above - 1), above}), key=lambda thin: abs(thin.learned - full.learned))
-        return dataclasses.replace(nearest, thinned_from=full)
-
-    def module(self, traced: Traced, make: Callable[[], Any] | None = None) -> Blueprint:
-        """The output layer is left, unless the dictionary has a kind for it."""
-        layer, inputs, allowed, output = traced
-        if make and "narrow" in self.dictionary.kinds:
-            raise InputError("'narrow' cannot thin a module of your own; give it a smaller width, under dict=nokernel")
+    def module(
+        self,
+        layer: tuple[str, dict[str, Any]],
+        make: Callable[[], Any] | None,
+        inputs: tuple[int, ...],
+        allowed: dict[Slot, bool],
+        output: Slot | None,
+    ) -> Blueprint:
+        """`layer` is its entry in the stack. `output` is left, unless the dictionary has a kind for it."""
+        if "narrow" in self.dictionary.kinds:
+            raise InputError("'narrow' cannot thin a module; give it a smaller width, under dict=nokernel or whitened")
         if self.dictionary.output and not (output and allowed[output]):
             raise InputError("dict.output needs a layer with a unit for each class, which can convert and is included")
         chosen = [slot for slot in allowed if allowed[slot] and slot != output]

@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from dnn_predict.data.dataset import Labelled
 from dnn_predict.method.layers.counts import count_parameters
 from dnn_predict.models.architecture import Stack
-from dnn_predict.models.catalogue import TYPES
-from dnn_predict.models.stack import Average, Standardise, build
+from dnn_predict.models.stack import Average, Standardise
 from dnn_predict.training.autoencoder import reconstruct
 from dnn_predict.training.blueprint import Blueprint
 from dnn_predict.training.context import Context, Outcome, member_stage
@@ -133,8 +132,7 @@ def counts(network: nn.Module, blueprint: Blueprint) -> dict[str, float]:
     """A thinned network stands in for the full one."""
     found = count_parameters(network)
     if full := blueprint.thinned_from:
-        weights = sum(slot.weights for slot in full.layers)
-        with torch.device("meta"):
-            found["dense_params"] = count_parameters(build(full.stack, TYPES))["dense_params"]
+        weights = sum(slot.weights for slot in full)
+        found["dense_params"] = weights + sum(slot.units for slot in full)
         found["proportion_learned"] = sum(slot.weights for slot in blueprint.layers) / weights
     return found
