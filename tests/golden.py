@@ -23,10 +23,13 @@ DIGITS = "data=mnist_5k data.limit=200 data.validation=0.05"
 STEPS = "train.epochs=2 train.batch_size=50"
 MLP = f"{DIGITS} {STEPS} model.hidden=[12,8] columns=3"
 CONVNET = f"experiment=cifar_convnet {DIGITS} {STEPS} model.filters=[4,4,4] model.hidden=[6] model.unit=silu"
+BACKBONE = f"{DIGITS} {STEPS} model.width=8 model.depth=1 train.epochs=3 train.refresh=1"
 TABLE = f"data=table data.path=houses.csv {STEPS} model.hidden=[12,8] columns=3 frac=0.5"
 RICA = f"{DIGITS} model.features=12 columns=3 train.patches=1000 train.epochs=5"
 EXPERIMENTS = dict.fromkeys(options_of("experiment"), MLP) | {
     "cifar_convnet": CONVNET,
+    "cifar_resnet": BACKBONE,
+    "cifar_vit": BACKBONE,
     "cifar_rica": RICA,
     "stl_rica": RICA,
     "timit_mlp": f"data.path=TIMIT data.validation=0.25 {STEPS} model.hidden=[12,8] columns=3 context_frames=1",

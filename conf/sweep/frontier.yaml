@@ -1,30 +1,46 @@
-# The four curves share their layers' learned counts (6,300, 12,500 and 41,000 in all) and their epochs.
-title: "Beyond the paper"
+# The controls take their best of 36 trials: see docs/beyond.md.
+title: "Few parameters"
 panels:
-  - title: MLP with SiLU units
+  - title: MLPs with SiLU units
     data: [mnist, mnist_5k]
     overrides: >-
-      experiment=mnist_19k split=final seed=0,1,2
-      frac=[0.0077,0.008,0.058],[0.0128,0.022,0.198],[0.0408,0.08,0.798]
-    free: [frac]
+      experiment=mnist_19k split=final seed=20,21,22,23,24
+      frac=[0.0026,0.002,0.098],[0.0077,0.008,0.058],[0.0179,0.036,0.398]
+    free: [frac, model.hidden]
     x: learned_params
     log_x: true
     log_y: true
     curves:
       ordinary: experiment=mnist_ordinary frac=1
-      narrow: dict=narrow dict.output=narrow train=quick train.epochs=12 train.pretrain.epochs=0 train.lr=0.03
-      hashed: dict=hashed dict.output=hashed train=quick train.epochs=12 train.pretrain.epochs=0 train.lr=0.01
-      SE-Emp: dict=se_kernel dict.output=rand_fix_u train=quick train.epochs=12
-      local: dict=local_all train.epochs=12
-      local and tuned for 6k: experiment=mnist_6k frac=[0.0128,0.027,0.097]
-      local and tuned for 12k: experiment=mnist_12k frac=[0.0128,0.022,0.198]
-      local and tuned for 19k: experiment=mnist_19k frac=[0.0179,0.036,0.398]
+      narrow: dict=narrow dict.output=narrow train=quick train.pretrain.epochs=0
+      hashed: dict=hashed dict.output=hashed train=quick train.pretrain.epochs=0 seed=20,21,22
+      SE-Emp: >-
+        dict=se_kernel dict.output=rand_fix_u train=quick seed=0,1,2
+        frac=[0.0077,0.008,0.058],[0.0128,0.022,0.198],[0.0408,0.08,0.798]
+      edges: experiment=mnist_edges frac=0.0208 model.hidden=[576,80],[864,157],[1728,330]
+      windows, 6,300: experiment=mnist_6k frac=[0.0128,0.027,0.097] seed=0,1,2
+      windows, 12,500: experiment=mnist_12k frac=[0.0128,0.022,0.198] seed=0,1,2
+      windows, 19,000: experiment=mnist_19k frac=[0.0179,0.036,0.398] seed=0,1,2
     tuned:
-      narrow: train.label_smoothing=0.1 train.input_dropout=0
-      hashed: train.label_smoothing=0.1 train.input_dropout=0
+      ordinary: train.epochs=30 train.lr=0.0025 train.weight_decay=0.1
+      narrow: train.epochs=30 train.lr=0.03 train.input_dropout=0.2
+      hashed: train.epochs=30 train.lr=0.03 train.input_dropout=0.05
       SE-Emp: train.label_smoothing=0.1 train.input_dropout=0 train.aids.taper=false
     literature: true
-    note: "Epochs: 12 for the curves, 20 for the ordinary network, 30 for the tuned points."
+    note: SE-Emp trains for 12 epochs, and the others for 30.
+    claims:
+      - number: 1c
+        says: With edge dictionaries, a hundredth of the parameters loses nothing (our own question).
+        subject: {curves: [edges], at: {model.hidden: [[864, 157]]}}
+        relation: level with
+        reference: {curves: [ordinary]}
+        seeds: [20, 21, 22, 23, 24]
+      - number: 1d
+        says: They beat an ordinary network with as many learned parameters (our own question).
+        subject: {curves: [edges], at: {model.hidden: [[864, 157]]}}
+        relation: better than
+        reference: {curves: [narrow], at: {frac: [[0.0077, 0.008, 0.058]]}}
+        seeds: [20, 21, 22, 23, 24]
   - title: The paper's sigmoid MLP
     data: [mnist, mnist_5k]
     overrides: split=final seed=10,11,12

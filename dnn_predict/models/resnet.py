@@ -23,7 +23,7 @@ class ResidualBlock(nn.Module):
 
 
 class ResNet(nn.Module):
-    """Three stages of `depth` blocks, which double in width up to `width`. ResNet-20 has width 64, depth 3 and stride 1."""
+    """Three stages of `depth` blocks, which double in width up to `width`. ResNet-20 is (64, 3, 1)."""
 
     def __init__(self, inputs: list[int], classes: int, width: int, depth: int, stride: int) -> None:
         super().__init__()

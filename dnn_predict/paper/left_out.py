@@ -117,6 +117,7 @@ def _overrides(record: Record, panel: Panel, series: Series) -> list[str] | None
     except InputError:
         return None
     have, ignored = flatten(base.identity()), {"seed", *panel.file.free}
+    have["train.lr"] = Series("", None, (*series.overrides, *words)).rate_at(want.get("frac"))
     want = {key: off for key, off in _off_values(base).items() if key in have} | want
     words += [f"{key}={as_text(value)}" for key, value in want.items() if key not in ignored and have.get(key) != value]
     if record.data_path and record.data_path != str(base.data.path):

@@ -35,15 +35,21 @@ class Library:
 
     def match(self, panel: Panel, data: str, fingerprint: str | None, earliest: bool = False) -> Matches:
         """Runs on one data set only: that of `fingerprint`, or else the latest (or earliest) to be called `data`."""
-        free, found = tuple(panel.file.free), {}
+        free, found = (*panel.file.free, "train.lr"), {}
         for series in panel.series:
             runs = self._index(free).get(signature(series.example.identity(), series.example.method_version, free), [])
-            found[series] = [run for run in runs if run.record.data_name == data]
+            found[series] = [
+                run for run in runs if run.record.data_name == data and _has_rate(run.record.config, series, panel)
+            ]
         if not (records := sorted((run.record for run in members(found)), key=lambda record: record.finished)):
             return {}
         wanted = fingerprint or records[0 if earliest else -1].data_fingerprint
         found = {key: [run for run in runs if run.record.data_fingerprint == wanted] for key, runs in found.items()}
         return {series: runs for series, runs in found.items() if runs}
+
+
+def _has_rate(config: Mapping[str, Any], series: Series, panel: Panel) -> bool:
+    return "train.lr" in panel.file.free or config["train"].get("lr") == series.rate_at(config.get("frac"))
 
 
 def members(matches: Matches) -> list[Stored]:

@@ -3,6 +3,7 @@
 import functools
 import logging
 import shlex
+import statistics
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +12,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from dnn_predict.errors import InputError, MissingDataError, first_line
-from dnn_predict.options import Whole
-from dnn_predict.paths import options_of
+from dnn_predict.options import PerLayer, Whole
+from dnn_predict.paths import CONFIG_DIR, options_of
 from dnn_predict.runner.config import GROUPS, choices, expand, is_hydra, key_of, parse_override, read_yaml, resolve
 from dnn_predict.runner.settings import PLACEMENT, Run
+from dnn_predict.store.identity import as_text
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +33,7 @@ class Side(_Entry):
 
     curves: list[str]
     category: str | None = None
-    at: dict[str, list[float]] = {}  # the values allowed for keys that vary along the curves
+    at: dict[str, list[PerLayer[int | float]]] = {}  # the values allowed for keys that vary along the curves
 
     def takes(self, series: "Series") -> bool:
         return series.curve in self.curves and series.category == self.category
@@ -106,6 +108,18 @@ class Series:
     @property
     def data(self) -> tuple[str, Path | None]:
         return self.example.data.name, self.example.data.path
+
+    def rate_at(self, frac: object) -> float | None:
+        """A recipe's learning rate may follow `frac`. This one comes from a record, so only numbers are taken."""
+        shares = frac if isinstance(frac, list) else [frac]
+        valid = shares and all(isinstance(share, int | float) and 0 < share <= 1 for share in shares)
+        return _rate(self.overrides, statistics.fmean(shares) if valid else None, CONFIG_DIR.get())
+
+
+@functools.lru_cache(maxsize=1024)
+def _rate(overrides: tuple[str, ...], frac: float | None, config_dir: Path | None) -> float | None:
+    run = resolve([*(choices(text)[0] for text in overrides), *[f"frac={frac}"] * bool(frac)])
+    return getattr(run.train, "lr", None)
 
 
 @dataclass(frozen=True)
@@ -272,7 +286,7 @@ def _claimed(claims: Sequence[Claim], series: Series) -> Iterator[tuple[str, ...
     for claim in claims:
         for side in (claim.subject, claim.reference):
             if claim.seeds and side.takes(series):
-                lists = {key: ",".join(f"{x:.15g}" for x in values) for key, values in side.at.items()}
+                lists = {key: ",".join(map(as_text, values)) for key, values in side.at.items()}
                 lists["seed"] = ",".join(map(str, claim.seeds))
                 kept = (text for text in series.overrides if key_of(text) not in lists)
                 yield (*kept, *(f"{key}={values}" for key, values in lists.items()))

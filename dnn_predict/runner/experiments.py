@@ -75,7 +75,7 @@ class NetworkRun(Run):
         planner = Planner(self.dictionary, self.frac, self.columns, self.train.aids.centre, self.data.large)
         if isinstance(self.model, Architecture):
             return planner.ours(self.model, inputs, classes)
-        layer, make = (MODULE, {}), None
+        layer, make = (MODULE, dict[str, Any]()), None
         if isinstance(self.model, Backbone):
             layer = self.model.layer(inputs, classes)
         else:

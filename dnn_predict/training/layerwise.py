@@ -81,7 +81,7 @@ class Growth:
             add_noise(layer, recipe.noise.activations, recipe.dropout)
 
     def refresh(self, epoch: int) -> None:
-        """When it is due, builds the dictionaries anew from the layers' present inputs, and refits V to their outputs."""
+        """When due, builds the dictionaries anew from the layers' present inputs, and refits V to their outputs."""
         names = [name for name, plan in self.plans.items() if reads_data(plan.kind, self.recipe.aids)]
         if names and self.recipe.refresh and epoch and epoch % self.recipe.refresh == 0:
             self._predict(renewed := to_dense(self.network).eval(), names, stale_statistics=True)
