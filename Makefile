@@ -1,18 +1,30 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# The product alone, and with the extras and tools for development.
+USABLE := $(VENV)/.usable
 READY := $(VENV)/.installed
+UV_INSTALL := $(BIN)/uv pip install --python $(BIN)/python
+# uv picks torch's build for this machine. Where PyTorch's index is out of reach it takes PyPI's; pip knows your mirrors.
+INSTALL = $(UV_INSTALL) --torch-backend=auto -e $(1) || $(UV_INSTALL) -e $(1) || $(BIN)/pip install -e $(1)
 
 .PHONY: install demo test test-gpu gpu-report golden lint figures report reproduce bench
 
 install: $(READY)
 
-$(READY): pyproject.toml
+$(BIN)/uv:
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -e '.[dev]'
+	$(BIN)/python -m pip install --quiet 'uv>=0.8'
+
+$(USABLE): pyproject.toml | $(BIN)/uv
+	$(call INSTALL,.)
 	touch $@
 
-demo: $(READY)
+$(READY): pyproject.toml | $(BIN)/uv
+	$(call INSTALL,'.[dev]')
+	touch $@ $(USABLE)
+
+demo: $(USABLE)
 	$(BIN)/dnnp reproduce fig4 data=mnist_5k frac=0.05,0.1,0.5 seed=0
 
 test: $(READY)
@@ -34,14 +46,14 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-figures: $(READY)
+figures: $(USABLE)
 	$(BIN)/dnnp figures $(ARGS)
 
-report: $(READY)
+report: $(USABLE)
 	$(BIN)/dnnp report $(ARGS)
 
-reproduce: $(READY)
+reproduce: $(USABLE)
 	$(BIN)/dnnp reproduce $(ARGS)
 
-bench: $(READY)
+bench: $(USABLE)
 	$(BIN)/python scripts/bench.py $(ARGS)

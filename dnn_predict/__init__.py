@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from dnn_predict.method.saving import load, save
     from dnn_predict.runner.trained import load_run
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "WeightSpace", "compress", "convert", "load", "load_run", "report", "save", "to_dense"]
 
 # Imported on first use, so that the command line can start without torch.

@@ -26,7 +26,7 @@ common keys (--show prints them all):
   columns=10         dictionaries in each layer; or a list
   seed=0
   split=validate     tune: leave the test set unread; final: train on the validation data too
-  train.epochs=15    likewise train.lr, train.batch_size, model.hidden, data.limit, ...
+  train.epochs=12    likewise train.lr, train.batch_size, model.hidden, data.limit, ...
   device=auto        CUDA, else the CPU; or a torch device
   data_dir=DIR       default: $DNNP_DATA, else your cache folder
   results_dir=DIR    default: results

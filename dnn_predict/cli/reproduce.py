@@ -22,16 +22,18 @@ log = logging.getLogger(__name__)
 
 
 def main(words: list[str], dry_run: bool) -> None:
-    request = read_request(words)
+    request, failures = read_request(words), dict[str, str]()
     if dry_run:
         with no_downloads():
             _estimate(*_plan(request), request.results_dir)
-        return
-    records, failures = run_sweep(_plan(request)[0], request.hydra_overrides)
-    print_table(records)
-    from dnn_predict.cli.drawing import draw_figures
+    else:
+        records, failures = run_sweep(_plan(request)[0], request.hydra_overrides)
+        print_table(records)
+        from dnn_predict.cli.drawing import draw_figures
 
-    draw_figures(request, own_runs(request.results_dir))
+        draw_figures(request, own_runs(request.results_dir))
+    for reason in request.passed_over:
+        log.warning("not run: %s", reason)
     raise_failures(failures)
 
 

@@ -172,7 +172,8 @@ class Request:
     sweeps: tuple[Sweep, ...]
     hydra_overrides: tuple[str, ...]
     results_dir: Path
-    skipped: tuple[str, ...]  # the panels and the values that the overrides and the files do not share, and why
+    skipped: tuple[str, ...]  # the panels that refuse the overrides, and the values that no panel has
+    passed_over: tuple[str, ...]  # the panels that the overrides are not meant for
 
 
 def read_request(words: Sequence[str]) -> Request:
@@ -197,11 +198,13 @@ def read_request(words: Sequence[str]) -> Request:
     grids = {text for sweep in sweeps for panel in sweep.panels for grid in panel.to_run for text in grid}
     taken = [_value(one) for text in grids for one in choices(text)]
     absent = [one for text in given.values() if text not in grids for one in choices(text) if _value(one) not in taken]
+    refusing = [reason for error, reason in skipped.items() if not isinstance(error, _UnsuitedError)]
     return Request(
         tuple(sweeps),
         tuple(word for word in words if "=" in word and is_hydra(word)),
         sweeps[0].panels[0].example.results_dir,
-        (*skipped.values(), *(f"{text}, which no curve has" for text in absent)),
+        (*refusing, *(f"{text}, which no curve has" for text in absent)),
+        tuple(reason for reason in skipped.values() if reason not in refusing),
     )
 
 
