@@ -50,10 +50,11 @@ panels:
       narrow: dict=whitened_joint model.width=21
       LowRank: dict=low_rank
     categories:
-      shared recipe: ""
-      half the rate: train.lr=0.005
-      twice the rate: train.lr=0.02
-      half the whitening: train.aids.whiten=0.5
+      "0.005": train.lr=0.005
+      "0.01": train.lr=0.01
+      "0.02": train.lr=0.02
+      0.01, half whitened: train.lr=0.01 train.aids.whiten=0.5
+    x_label: Learning rate
     note: Three epochs, on half the images.
   - title: Transformer, short runs
     data: [cifar10]
@@ -64,8 +65,9 @@ panels:
       narrow: dict=whitened_joint model.width=31
       LowRank: dict=low_rank
     categories:
-      shared recipe: ""
-      half the rate: train.lr=0.0015
-      twice the rate: train.lr=0.006
-      half the whitening: train.aids.whiten=0.5
+      "0.0015": train.lr=0.0015
+      "0.003": train.lr=0.003
+      "0.006": train.lr=0.006
+      0.003, half whitened: train.lr=0.003 train.aids.whiten=0.5
+    x_label: Learning rate
     note: Three epochs, on half the images.

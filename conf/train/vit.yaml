@@ -1,4 +1,4 @@
 defaults: [resnet, _self_]
 
 name: vit
-lr: 0.003
+lr: {ordinary: 0.0015, at_most: 0.003}

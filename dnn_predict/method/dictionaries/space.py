@@ -12,6 +12,7 @@ from dnn_predict.method.plans import Aids, Dictionary, LayerPlan
 
 # This share of the inputs' mean energy is added in every direction, so that a small sample is not overfitted.
 UNSEEN_ENERGY = 0.05
+WIDE = 1000  # inputs, from which moments in float64 would take most of a conversion's time
 
 
 @dataclass
@@ -72,6 +73,7 @@ def metric_root(samples: Tensor | None) -> Tensor | None:
     """The `R` for which `‖wR‖` measures the outputs of weights `w` on such inputs. None if they tell nothing."""
     if samples is None or not samples.any():
         return None
-    moments = samples.double().T @ samples.double()
+    rows = samples.double() if samples.shape[1] < WIDE else samples.float()
+    moments = (rows.T @ rows).double()
     moments.diagonal().add_(UNSEEN_ENERGY * moments.diagonal().mean())
     return torch.linalg.cholesky(moments)
