@@ -1,7 +1,7 @@
 """Where configurations and results are. Ours are inside the package in a wheel, and beside it in a checkout."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -43,22 +43,3 @@ def existing(results_dir: Path) -> Path:
     if results_dir != RESULTS and not results_dir.is_dir():
         raise InputError(f"results_dir={results_dir} is not a folder")
     return results_dir
-
-
-def split_results_dir(words: Sequence[str]) -> tuple[Path, list[str]]:
-    """The last `results_dir=DIR` and the other words, for commands that take no other setting and so need no Hydra."""
-    folder, others = split_option("results_dir", words)
-    return existing(RESULTS if folder is None else Path(folder).expanduser()), others
-
-
-def split_fold(words: Sequence[str]) -> tuple[int | None, list[str]]:
-    fold, others = split_option("fold", words)
-    if fold is not None and not fold.isdecimal():
-        raise InputError(f"fold={fold}: give the number of one of RICA's folds, counted from 1")
-    return None if fold is None else int(fold), others
-
-
-def split_option(key: str, words: Sequence[str]) -> tuple[str | None, list[str]]:
-    options = [word for word in words if word.startswith(f"{key}=") and word != f"{key}="]
-    value = options[-1].partition("=")[2].strip("'\"") if options else None
-    return value, [word for word in words if word not in options]

@@ -167,3 +167,19 @@ def test_a_panel_without_data_is_skipped(dnnp, real_data, tmp_path):
     done = dnnp("reproduce", "fig4", "--dry-run", "seed=0", "frac=0.1", f"data_dir='{tmp_path}'")
     assert done.out.startswith("7 of 7 runs left")
     assert "skipped fig4, Phone recognition" in done.err
+
+
+def test_panels_for_other_data_are_named_last(dnnp):
+    done = dnnp(
+        "reproduce",
+        "fig4",
+        "data=mnist_5k",
+        "seed=0",
+        "frac=0.1",
+        "dict=rand_con",
+        "train.epochs=1",
+        "hydra/launcher=basic",
+    )
+    first, *_, last = done.err.splitlines()
+    assert first.startswith("MNIST, 5,000-digit sample")
+    assert last.startswith("not run: fig4, Phone recognition")

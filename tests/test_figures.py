@@ -2,6 +2,7 @@ import pytest
 from made_up import stored
 
 from dnn_predict.paper.curves import draw_errors
+from dnn_predict.paper.left_out import explain
 from dnn_predict.paper.matching import Library, members, select
 from dnn_predict.paper.sweeps import read_request
 from dnn_predict.paper.values import plotted
@@ -69,3 +70,19 @@ def test_a_search_is_drawn_by_its_validation_errors():
     own = [stored("split=tune", "train.lr=0.02", error=None, val=0.07)]
     (axes,) = draw_errors([select(read_request(["search"]).sweeps[0].panels[0], Library(own), Library([]))]).axes
     assert (axes.get_ylabel(), list(axes.lines[0].get_ydata())) == ("Validation error", [0.07])
+
+
+def test_a_curve_takes_the_rate_that_goes_with_each_fraction():
+    request, convnet = read_request(["fig5"]), "experiment=cifar_convnet"
+    belong = [stored(convnet, f"frac={frac}") for frac in (0.125, 0.6, 1)]
+    own = [*belong, stored(convnet, "frac=1", "train.lr=0.003")]
+    shown = select(request.sweeps[0].panels[0], Library(own), Library([]))
+    assert {id(run) for run in members(shown.own)} == {id(run) for run in belong}
+    assert explain(own, [shown], request, "draw:") == [
+        "left out 1 run with other data or settings; draw: fig5 train.lr=0.003"
+    ]
+
+
+def test_a_claim_can_name_a_point_by_a_list():
+    (panel, _), wanted = read_request(["frontier"]).sweeps[0].panels, "model.hidden=[864,157]"
+    assert any(wanted in grid for grid in panel.for_claims)

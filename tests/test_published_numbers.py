@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 ROW = re.compile(r"^\|[^|]*\| `([^`]*experiment=[^`]+)` \| ([\d,]+) \| \*\*([\d.]+%)\*\* \((\d+)\) \|", re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md", "docs/beyond.md"])
 def test_the_tables_match_the_records(page):
     records = [run.record for run in read_all([PUBLISHED])]
     text = (ROOT / page).read_text()

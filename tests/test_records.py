@@ -41,7 +41,7 @@ def test_the_published_report_is_current():
     pictures = {PUBLISHED / f"{chart.sweep.name}.png": chart.sweep.title for chart in drawn}
     found = findings(panels_of(drawn))
     assert (PUBLISHED / "report.md").read_text() == markdown(found, pictures)
-    assert {finding.claim.number[0] for finding in found} == set("12345678")
+    assert {finding.claim.number[0] for finding in found} == set("123456789")
     assert all(finding.judgement for finding in found)
 
 

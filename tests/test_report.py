@@ -10,7 +10,8 @@ from made_up import stored
 
 from dnn_predict.paper.claims import findings
 from dnn_predict.paper.matching import Library, select
-from dnn_predict.paper.sweeps import PanelFile, read_request
+from dnn_predict.paper.sweep_file import PanelFile
+from dnn_predict.paper.sweeps import read_request
 from dnn_predict.paper.verdicts import FAILS, HOLDS, SMALL_LOSS, UNDECIDED, judge
 from dnn_predict.paths import PUBLISHED
 from dnn_predict.runner.config import resolve

@@ -1,4 +1,4 @@
-# The best recipe found for the ordinary network with SiLU units: see docs/dictionaries.md.
+# The best recipe found for the ordinary network with SiLU units: see docs/beyond.md.
 name: ordinary
 epochs: 20
 lr: 0.005

@@ -4,12 +4,12 @@ import json
 import tempfile
 from pathlib import Path
 
+from dnn_predict.cli.words import split_fold, split_results_dir
 from dnn_predict.errors import InputError
 from dnn_predict.method.archive import Archive
 from dnn_predict.method.replace import to_dense
 from dnn_predict.models import stack
 from dnn_predict.models.catalogue import source_for
-from dnn_predict.paths import split_fold, split_results_dir
 from dnn_predict.runner.trained import find_run, read_run
 
 

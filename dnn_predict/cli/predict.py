@@ -6,9 +6,9 @@ import shlex
 from pathlib import Path
 from typing import Any, get_args
 
+from dnn_predict.cli.words import split_fold, split_option, split_results_dir
 from dnn_predict.errors import InputError
 from dnn_predict.options import Precision
-from dnn_predict.paths import split_fold, split_option, split_results_dir
 from dnn_predict.runner.predicting import predict
 from dnn_predict.runner.trained import find_run, finished_record, read_run
 from dnn_predict.runner.user_code import SOURCE, CustomModel

@@ -4,8 +4,8 @@ import logging
 
 import numpy as np
 
+from dnn_predict.cli.words import split_results_dir
 from dnn_predict.errors import InputError
-from dnn_predict.paths import split_results_dir
 from dnn_predict.store.records import ensemble_error, own_runs, published_runs
 from dnn_predict.store.table import as_csv, best_by_validation, by_setting, for_terminal, table
 

@@ -98,6 +98,10 @@ class Dictionary(Section):
         stands_in = self.off_grid and any(kind_of(kind).needs_grid for kind in named)
         return named | {self.off_grid} if self.off_grid and stands_in else named
 
+    @property
+    def learns_everything(self) -> bool:
+        return self.kinds <= {"dense", "identity"}
+
     def identity(self) -> dict[str, Any]:
         read = {"name", "kind", "off_grid", "output", "joint"}.union(*(kind_of(kind).options for kind in self.kinds))
         return {key: value for key, value in super().identity().items() if key in read}
@@ -188,7 +192,7 @@ def for_large_grid(label: str, plan: LayerPlan) -> LayerPlan:
     """SE's locations come to lie on a lattice, so that its dictionary is the product of one for each axis."""
     if plan.positions <= MAX_POSITIONS or not kind_of(plan.kind).builder:
         return plan
-    height, width = plan.grid or (0, 0)  # only low_rank has none
+    height, width = plan.grid or (1, plan.positions)
     if plan.kind in ALL_PAIRS:
         raise InputError(
             f"dictionary '{plan.kind}' needs a matrix of all pairs of the {height} x {width} pixels in {label}.\n"

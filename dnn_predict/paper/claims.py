@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dnn_predict.paper.matching import Matches, Shown
-from dnn_predict.paper.sweeps import Claim, Side
+from dnn_predict.paper.sweep_file import Claim, Side
 from dnn_predict.paper.verdicts import FEWEST_SEEDS, UNDECIDED, Judgement, Variance, judge, sampling_variance
 from dnn_predict.store.identity import as_text, flatten
 from dnn_predict.store.records import OUTCOMES, Record, Stored, read_arrays
@@ -89,7 +89,7 @@ def _finding(claim: Claim, shown: Shown, matches: Matches, published: Finding | 
 def _point(side: Side, seeds: Sequence[int], matches: Matches, free: Sequence[str]) -> Point | None:
     settings = collections.defaultdict(list)
     for series, runs in matches.items():
-        if not side.takes(series):
+        if not side.takes(series.curve, series.category):
             continue
         for run in (run for run in runs if run.record.metrics.get("test_error") is not None):
             config = flatten(run.record.config)

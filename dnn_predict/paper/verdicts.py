@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from dnn_predict.paper.sweeps import Relation
+from dnn_predict.paper.sweep_file import Relation
 
 CONFIDENCE = 0.95
 FEWEST_SEEDS = 3

@@ -49,7 +49,7 @@ class NetworkRun(Run):
         if not (isinstance(train, dict) and isinstance(train.get("lr"), dict)):
             return train
         dictionary, frac = earlier.data.get("dictionary"), earlier.data.get("frac")  # None if they are not valid
-        share = 1 if not (dictionary and frac) or dictionary.kinds <= {"dense", "identity"} else float(np.mean(frac))
+        share = 1 if not (dictionary and frac) or dictionary.learns_everything else float(np.mean(frac))
         rates = TypeAdapter(dict[str, RateByShare]).validate_python({"lr": train["lr"]})  # so that a fault names it
         return train | {"lr": rates["lr"].at(share)}
 

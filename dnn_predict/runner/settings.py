@@ -73,7 +73,7 @@ class Run(Section):
         if users := self.dictionary.kinds - KINDS.keys():
             decisive["dict"][SOURCE] = source_hash(users)
         left_out = list(PLACEMENT)
-        if self.dictionary.kinds <= {"dense", "identity"}:
+        if self.dictionary.learns_everything:
             left_out.append("frac")
         if self.dictionary.kinds <= {"dense", "low_rank"}:
             left_out.append("columns")

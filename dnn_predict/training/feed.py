@@ -34,7 +34,7 @@ class Feed:
         if self.decided or not isinstance(self.inputs, Tensor):
             return
         self.decided, standardise, layer = True, self.network[: self.first], self.network[self.first]
-        if not isinstance(layer, PredictedLinear):
+        if not (isinstance(layer, PredictedLinear) and layer.by_unit):  # a module's dictionaries may be refreshed
             return
         kept = layer.fan_in * layer.columns * layer.atoms / passes + 2 * layer.v.numel()
         formed = 2 * layer.units * layer.fan_in + 2 * layer.v.numel() * layer.positions / batch_size
