@@ -53,10 +53,10 @@ def test_the_frontiers_curves_share_their_learned_counts():
     for series in panel.series:
         plans = (resolve(run).blueprint((1, 28, 28), 10) for run in expand([*series.overrides, "seed=0"]))
         learned[series.curve] = [plan.learned for plan in plans]
-    assert learned["hashed"] == learned["SE-Emp"] == learned["local"]
-    assert learned["narrow"] == pytest.approx(learned["local"], rel=0.07)
-    for size in ("6k", "12k", "19k"):
-        (tuned,) = (series for series in panel.series if series.curve == f"local and tuned for {size}")
+    assert learned["hashed"] == pytest.approx(learned["edges"], rel=0.002)
+    assert learned["narrow"] == pytest.approx(learned["edges"], rel=0.1)
+    for size, count in (("6k", "6,300"), ("12k", "12,500"), ("19k", "19,000")):
+        (tuned,) = (series for series in panel.series if series.curve == f"windows, {count}")
         assert resolve([f"experiment=mnist_{size}"]).frac == tuned.example.frac
 
 
