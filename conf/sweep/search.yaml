@@ -50,12 +50,11 @@ panels:
       narrow: dict=whitened_joint model.width=21
       LowRank: dict=low_rank
     categories:
-      "0.005": train.lr=0.005
-      "0.01": train.lr=0.01
-      "0.02": train.lr=0.02
-      0.01, half whitened: train.lr=0.01 train.aids.whiten=0.5
-    x_label: Learning rate
-    note: Three epochs, on half the images.
+      rate 0.005: train.lr=0.005
+      rate 0.01: train.lr=0.01
+      rate 0.02: train.lr=0.02
+      half whitened: train.lr=0.01 train.aids.whiten=0.5
+    note: Three epochs, on half the images. The last trial has the middle rate.
   - title: Transformer, short runs
     data: [cifar10]
     overrides: experiment=cifar_vit frac=0.1 train.epochs=3 train.refresh=1 data.limit=22000 split=tune seed=100
@@ -65,9 +64,8 @@ panels:
       narrow: dict=whitened_joint model.width=31
       LowRank: dict=low_rank
     categories:
-      "0.0015": train.lr=0.0015
-      "0.003": train.lr=0.003
-      "0.006": train.lr=0.006
-      0.003, half whitened: train.lr=0.003 train.aids.whiten=0.5
-    x_label: Learning rate
-    note: Three epochs, on half the images.
+      rate 0.0015: train.lr=0.0015
+      rate 0.003: train.lr=0.003
+      rate 0.006: train.lr=0.006
+      half whitened: train.lr=0.003 train.aids.whiten=0.5
+    note: Three epochs, on half the images. The last trial has the middle rate.
