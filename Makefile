@@ -52,8 +52,8 @@ figures: $(USABLE)
 report: $(USABLE)
 	$(BIN)/dnnp report $(ARGS)
 
-reproduce: $(USABLE)
+reproduce: $(READY)
 	$(BIN)/dnnp reproduce $(ARGS)
 
-bench: $(USABLE)
+bench: $(READY)
 	$(BIN)/python scripts/bench.py $(ARGS)
