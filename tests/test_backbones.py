@@ -105,7 +105,7 @@ def test_a_run_loads_exports_and_predicts_without_naming_code(dnnp, blobs, tmp_p
     assert dnnp("run", experiment, *SMALL, "data=npz", "data.path=blobs.npz", "train.precision=float32").status == 0
     (folder,) = (tmp_path / "results/runs").iterdir()
     recorded, x = torch.from_numpy(read_arrays(folder)["test_probabilities"]).float(), torch.from_numpy(blobs.x_test)
-    assert dnnp("export", folder, "out").status == 0
+    assert dnnp("export", folder / "record.json", "out").status == 0
     for network in (load_run(folder), runpy.run_path("out/model.py")["load"]()):
         assert_close(network(x).softmax(1), recorded, atol=2e-3, rtol=0)
     printed = pd.read_csv(io.StringIO(dnnp("predict", folder, "blobs.npz").out))
@@ -126,6 +126,21 @@ def test_options_that_do_not_apply_leave_the_id_alone():
 def test_what_a_backbone_cannot_do_is_named(trained, override, message):
     with pytest.raises(InputError, match=message):
         trained("experiment=cifar_vit", override)
+
+
+def test_a_refresh_that_never_comes_leaves_the_id_alone():
+    late, off = (resolve(["experiment=cifar_vit", f"train.refresh={epochs}"]).identity() for epochs in (7, 0))
+    assert late == off
+
+
+def test_a_mistyped_key_lists_the_backbones_own():
+    with pytest.raises(InputError, match="Valid: family, width, depth, stride"):
+        resolve(["experiment=cifar_vit", "model.heads=2"])
+
+
+def test_a_joint_dictionary_is_never_swapped_for_another(train):
+    with pytest.raises(InputError, match="'se' needs a grid"):
+        train("dict.joint=true")
 
 
 def test_an_mlp_has_no_warm_up(train):

@@ -30,5 +30,5 @@ def test_a_detector_learns_two_numbers_and_an_atom_pools_one_direction(units, fr
 
 
 def test_pools_need_detectors_below_them(train):
-    with pytest.raises(InputError, match="'edges' just below layer 2"):
+    with pytest.raises(InputError, match="just below it, and layer 2 has none"):
         train("dict.kind=[se,pooled_edges]")

@@ -166,6 +166,8 @@ def plan_layer(
     """Size a layer whose units each see `blocks` of `inputs`: `(features,)` or `(channels, height, width)`."""
     fan_in = blocks * math.prod(inputs)
     grid = (inputs[1], inputs[2]) if len(inputs) == 3 and not dictionary.joint else None
+    if kind_of(kind).needs_grid and dictionary.joint:
+        raise InputError(f"dictionary '{kind}' needs a grid, and dict.joint leaves none; use dict=emp_joint or pca")
     if kind_of(kind).needs_grid and grid is None:
         if dictionary.off_grid is None or kind_of(dictionary.off_grid).needs_grid:
             suited = ", ".join(name for name, other in KINDS.items() if not other.needs_grid)

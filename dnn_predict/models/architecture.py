@@ -46,7 +46,7 @@ class Backbone(Section):
     stride: Count  # of the first convolution
 
     def layer(self, inputs: tuple[int, ...], classes: int) -> tuple[str, dict[str, Any]]:
-        if len(inputs) != 3 or min(inputs[1:]) < self.stride:
+        if min(inputs[1:]) < self.stride:
             raise InputError(f"a {self.family} needs images with sides of model.stride={self.stride} pixels or more")
         return self.family, {"inputs": list(inputs), "classes": classes, **self.model_dump(exclude={"family"})}
 

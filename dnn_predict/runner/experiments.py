@@ -13,7 +13,7 @@ from dnn_predict.errors import InputError
 from dnn_predict.method.plans import LayerPlan, kind_of, plan_layer, reads_data
 from dnn_predict.models.architecture import Architecture, Backbone, Slot
 from dnn_predict.options import Whole, per_layer
-from dnn_predict.runner.settings import Run, explain
+from dnn_predict.runner.settings import Run, explain, model_form
 from dnn_predict.runner.user_code import CustomModel
 from dnn_predict.speech.decoder import Decoding
 from dnn_predict.speech.extra import import_extra
@@ -39,9 +39,7 @@ class NetworkRun(Run):
     @field_validator("model", mode="before")
     @classmethod
     def _whose(cls, model: Any) -> Any:
-        keys = model if isinstance(model, dict) else {}
-        form = CustomModel if "_target_" in keys else Backbone if "family" in keys else Architecture
-        return form.model_validate(model)
+        return model_form(model).model_validate(model)
 
     @field_validator("train", mode="before")
     @classmethod
@@ -63,7 +61,8 @@ class NetworkRun(Run):
         left_out = [key for key in unused if unused[key] and "ae" not in kinds]  # its autoencoder reads them all
         left_out += ["steady_rank"] * ("low_rank" not in kinds)
         left_out += ["dense_epochs"] * (kinds == {"dense"})
-        left_out += ["refresh"] * (not any(reads_data(kind, self.train.aids) for kind in kinds))
+        in_time = self.train.refresh < self.train.epochs - self.train.dense_epochs
+        left_out += ["refresh"] * (not (in_time and any(reads_data(kind, self.train.aids) for kind in kinds)))
         decisive["train"] = {key: value for key, value in decisive["train"].items() if key not in left_out}
         left_out = ["columns"] * (not any(kind_of(kind).has_columns for kind in kinds))
         if left_out:
@@ -95,6 +94,7 @@ class NetworkRun(Run):
         layers = self.blueprint(self.inputs(data), data.outputs).layers
         left = [slot for slot, plan in layers.items() if plan.kind == "dense"]
         share = 1 - sum(slot.weights for slot in left) / sum(slot.weights for slot in layers)
+        share = min(share, 0.99) if left else share  # so that it never rounds to all of them
         names = listed([slot.name.removeprefix("1.") for slot in left]) or "none"
         return f"{super().describe(data)}\nthe predicted layers hold {share:.0%} of the weights; left ordinary: {names}"
 
@@ -121,6 +121,7 @@ class NetworkRun(Run):
         pretrain_options = pretrain.corruption or pretrain.sparsity or pretrain.unlabelled or pretrain.by_column
         hidden_noise = train.dropout or train.noise.activations
         conflicts: dict[str, object] = {
+            "model=resnet and model=vit need images": isinstance(model, Backbone) and not images,
             "train.flip and train.crop need images": (train.flip or train.crop) and not images,
             "data.large needs images": self.data.large and not images,
             "train.stop.patience needs validation data, and split=final has none": stop.patience
@@ -143,7 +144,9 @@ class NetworkRun(Run):
                 f"train.swag and train.ensemble are {layered}; see `dnnp results --ensemble`": train.averages,
                 "a module keeps its own first weights; set train.init_uniform=null": train.init_uniform,
                 "a module is not pre-trained, so the train.pretrain options do not apply": pretrain_options,
-                "train.epochs counts train.dense_epochs, so it must be larger": train.dense_epochs >= train.epochs,
+                f"train.epochs includes train.dense_epochs={train.dense_epochs}, so it must be larger; "
+                "raise it, or set train.dense_epochs=0": train.dense_epochs >= train.epochs
+                and self.dictionary.kinds != {"dense"},
             }
         conv_options = model.model_fields_set & {"size", "stride", "padding", "pool"}
         return conflicts | {
@@ -156,7 +159,7 @@ class NetworkRun(Run):
             and not (model.hidden or model.filters),
             "model.size, stride, padding and pool need model.filters": conv_options
             and "filters" not in model.model_fields_set,
-            "train.dense_epochs and train.refresh are for model=resnet, vit or module": train.dense_epochs
+            "train.dense_epochs and train.refresh are for model=resnet, vit or module; set them to 0": train.dense_epochs
             or train.refresh,
             "include and exclude are for model=resnet, vit or module; here, write dict.kind=[dense,se]": self.exclude
             or self.include is not None,
@@ -274,4 +277,4 @@ def parse(values: Mapping[str, Any]) -> Run:
     try:
         return PIPELINES[pipeline].model_validate(dict(values))
     except ValidationError as error:
-        raise InputError(explain(error, PIPELINES[pipeline], values.get("experiment"))) from None
+        raise InputError(explain(error, PIPELINES[pipeline], values)) from None

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib.util
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
@@ -10,8 +11,9 @@ from pydantic import ConfigDict, Field, ValidationError, field_validator
 from dnn_predict.data.dataset import Dataset
 from dnn_predict.data.readers import DataSource
 from dnn_predict.method.plans import KINDS, Dictionary, kind_of
+from dnn_predict.models.architecture import Architecture, Backbone
 from dnn_predict.options import Count, Fraction, PerLayer, Section, Whole, collapse
-from dnn_predict.runner.user_code import SOURCE, source_hash
+from dnn_predict.runner.user_code import SOURCE, CustomModel, source_hash
 from dnn_predict.training.blueprint import Cost
 from dnn_predict.training.recipe import Parts, Training
 
@@ -98,11 +100,18 @@ class Run(Section):
         raise NotImplementedError
 
 
+def model_form(model: object) -> type[Section]:
+    """Which of the three ways to describe a network these keys are in."""
+    keys = model if isinstance(model, dict) else {}
+    return CustomModel if "_target_" in keys else Backbone if "family" in keys else Architecture
+
+
 def _keys(schema: type[Section]) -> dict[str, Any]:
     return {field.alias or key: field.annotation for key, field in schema.model_fields.items()}
 
 
-def explain(error: ValidationError, schema: type[Section], experiment: object) -> str:
+def explain(error: ValidationError, schema: type[Section], values: Mapping[str, Any]) -> str:
+    experiment = values.get("experiment")
     # Of a union's complaints, the deepest is about the alternative that the user meant.
     problems = error.errors()
     unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
@@ -111,7 +120,8 @@ def explain(error: ValidationError, schema: type[Section], experiment: object) -
     for part in map(str, problem["loc"]):
         path.append(part)
         inner = _keys(schema).get(part)
-        inner = next(iter(get_args(inner)), inner)  # of a model's two forms, only ours has a list of keys
+        if part == "model" and get_args(inner):
+            inner = model_form(values.get("model"))
         if not (isinstance(inner, type) and issubclass(inner, Section)):
             break
         schema = inner

@@ -42,8 +42,10 @@ def load_run(folder: PathLike, model: nn.Module | None = None, *, fold: int | No
 
 
 def find_run(name: str, results_dir: Path) -> Path:
-    """A run's folder, from that or from its id."""
-    return folder if (folder := Path(name).expanduser()).exists() else results_dir / "runs" / name
+    """A run's folder, from that, from its record's path or from its id."""
+    if not (path := Path(name).expanduser()).exists():
+        return results_dir / "runs" / name
+    return path.parent if path.name == RECORD else path
 
 
 def finished_record(folder: Path) -> Record:

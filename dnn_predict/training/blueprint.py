@@ -193,7 +193,10 @@ class Planner:
                     "for inputs without places, use emp, pca or rand_fix_u"
                 )
             if plan.kind == "pooled_edges" and (len(slot.shape) > 1 or slot.grid or below != "edges"):
-                raise InputError(f"dictionary 'pooled_edges' needs fully connected 'edges' just below {slot.label}")
+                raise InputError(
+                    "dictionary 'pooled_edges' needs a fully connected 'edges' layer on images just below it, "
+                    f"and {slot.label} has none; dict=edges is for two hidden layers on images"
+                )
             plans[slot], below = dataclasses.replace(plan, windows_below=windows), plan.kind
             windows = plan.columns if kind_of(plan.kind).windowed and len(slot.shape) == 1 else 0
         return plans

@@ -131,7 +131,7 @@ class Recipe(Descent, Training):
     crop: Whole = 0  # pixels by which an image may shift
     penalty: Penalty = Penalty()
     dense_epochs: Whole = 0  # the first of `epochs`, for which a module trains before its layers are predicted
-    refresh: Count | None = None  # epochs after which the dictionaries that read the data are built anew
+    refresh: Whole = 0  # epochs after which the dictionaries that read the data are built anew
     pretrain: Pretraining = Pretraining()
     swag: Swag = Swag()
     ensemble: Annotated[Count, Field(ge=2)] | None = None  # networks from different seeds, which vote
