@@ -159,7 +159,7 @@ class NetworkRun(Run):
             and not (model.hidden or model.filters),
             "model.size, stride, padding and pool need model.filters": conv_options
             and "filters" not in model.model_fields_set,
-            "train.dense_epochs and train.refresh are for model=resnet, vit or module; set them to 0": train.dense_epochs
+            "train.dense_epochs and refresh are for model=resnet, vit or module; set both to 0": train.dense_epochs
             or train.refresh,
             "include and exclude are for model=resnet, vit or module; here, write dict.kind=[dense,se]": self.exclude
             or self.include is not None,
