@@ -76,7 +76,7 @@ def test_swags_options_alone_are_refused(train):
 
 def test_a_users_module_is_refused():
     settings = resolve(["model=module", "model._target_=torch.nn.Flatten", "train.ensemble=2"])
-    with pytest.raises(InputError, match="are for our models"):
+    with pytest.raises(InputError, match="are for the MLPs and convnets"):
         settings.check_network((4,), 3, 10, 0)
 
 

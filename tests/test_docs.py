@@ -52,7 +52,7 @@ def shortened(command):
     if words[0] not in ("run", "reproduce") or "--dry-run" in words:
         return words
     words += ["train.epochs=2", *["train.patches=500"] * ("rica" in command or "fig6" in command)]
-    words += ["data.limit=100"] * ("data.limit" in command)
+    words += ["data.limit=100"] * ("data.limit" in command or "search" in command)
     return words + ["hydra/launcher=basic"] * (words[0] == "reproduce" or "-m" in words)
 
 
