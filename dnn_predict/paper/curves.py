@@ -209,8 +209,8 @@ def _label_axes(axes: Axes, panel: Panel) -> None:
     for axis, logarithmic in ((axes.xaxis, file.log_x), (axes.yaxis, file.log_y)):
         if logarithmic:
             low, high = axis.get_view_interval()
-            ticks = (1, 1.5, 2, 3, 5, 7) if high > 10 * low else (1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 6, 8)
-            axis.set_major_locator(LogLocator(subs=ticks if axis is axes.yaxis else (1, 2, 5)))
+            steps = (1, 1.5, 2, 3, 5, 7) if high > 10 * low else (1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 6, 8)
+            axis.set_major_locator(LogLocator(subs=steps if axis is axes.yaxis else (1, 2, 5)))
             axis.set_minor_formatter(NullFormatter())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x / 1000:g}k" if x >= 1000 else f"{x:g}"))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{100 * y:g}%"))

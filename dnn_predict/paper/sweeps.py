@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -40,7 +41,7 @@ class Series:
 
     def rate_at(self, frac: object) -> float | None:
         """A recipe's learning rate may follow `frac`. This one comes from a record, so only numbers are taken."""
-        shares = frac if isinstance(frac, list) else [frac]
+        shares: list[Any] = frac if isinstance(frac, list) else [frac]
         valid = shares and all(isinstance(share, int | float) and 0 < share <= 1 for share in shares)
         return _rate(self.overrides, statistics.fmean(shares) if valid else None, CONFIG_DIR.get())
 
