@@ -43,3 +43,14 @@ def test_the_seeds_alone_would_cover_far_less():
 def test_too_few_runs_is_told_from_too_small_a_test_set(shift, seeds, options, verdict):
     first, second, test_set = simulated(np.random.default_rng(0), 2000, seeds, shift, **options)
     assert judge(first, "better than", second, test_set).verdict == verdict
+
+
+@pytest.mark.parametrize("shared", [0, 0.8])
+def test_luck_that_a_seed_brings_to_both_sides_is_not_taken_for_the_test_sets(shared):
+    random, examples, estimates = np.random.default_rng(0), 2000, []
+    for _ in range(50):
+        odds = random.choice([0.2, 0.4], (2, 1, examples))  # so an example's true difference has a variance of 0.02
+        luck = random.random((2, 5, examples))
+        luck = np.where(random.random((5, examples)) < shared, luck[0], luck)
+        estimates.append(sampling_variance(*(luck < odds), np.ones(examples), same_seeds=True)[0])
+    assert examples * np.mean(estimates) == pytest.approx(0.02, rel=0.05)

@@ -63,11 +63,17 @@ class Finding:
 def _test_set_variance(*points: Point) -> Variance | None:
     """None unless every run kept its outcomes. A panel's runs are on one data set, so their examples pair up."""
     mistakes, chances = OUTCOMES
-    first, second = ([read_arrays(run.folder, OUTCOMES) for run in point.runs] for point in points)
+    runs = [sorted(point.runs, key=_seed) for point in points]
+    first, second = ([read_arrays(run.folder, OUTCOMES) for run in side] for side in runs)
     if not all(first + second) or min(len(first), len(second), len(first[0][chances])) < 2:
         return None
     sides = (np.array([arrays[mistakes] for arrays in side], float) for side in (first, second))
-    return sampling_variance(next(sides), next(sides), first[0][chances])
+    same_seeds = [*map(_seed, runs[0])] == [*map(_seed, runs[1])]
+    return sampling_variance(next(sides), next(sides), first[0][chances], same_seeds)
+
+
+def _seed(run: Stored) -> int:
+    return int(run.record.config["seed"])
 
 
 def findings(panels: Sequence[Shown]) -> list[Finding]:

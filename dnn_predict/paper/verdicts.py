@@ -44,16 +44,18 @@ class Judgement(NamedTuple):
     paired: bool  # the interval covers the test set too
 
 
-def sampling_variance(first: np.ndarray, second: np.ndarray, chances: np.ndarray) -> Variance:
+def sampling_variance(first: np.ndarray, second: np.ndarray, chances: np.ndarray, same_seeds: bool = False) -> Variance:
     """What drawing another test set adds to the variance of the difference, however many seeds there are.
 
     Each side is `(seeds, examples)`, and counts the mistakes out of that example's `chances`. A seed's luck on single
-    examples already shows in the spread of the seeds' errors, so it is taken out here.
+    examples already shows in the spread of the seeds' errors, so it is taken out here. Where the sides have the same
+    seeds, row by row, they may share that luck, and only what they do not share is in the difference.
     """
     count = len(chances)
     sides = [(side - np.outer(side.sum(1) / chances.sum(), chances)) / chances.mean() for side in (first, second)]
     between = float(np.var(sides[0].mean(0) - sides[1].mean(0), ddof=1))
-    luck = sum(float(side.var(0, ddof=1).sum()) / (count - 1) / len(side) for side in sides)
+    independent = [sides[0] - sides[1]] if same_seeds else sides
+    luck = sum(float(each.var(0, ddof=1).sum()) / (count - 1) / len(each) for each in independent)
     return max(0.0, between - luck) / count, count - 1
 
 
