@@ -1,12 +1,10 @@
 """The base of every settings section, and the value types that sections share."""
 
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from dnn_predict.errors import InputError
-
-T = TypeVar("T")
 
 
 def _tidy(number: float) -> float:
@@ -22,10 +20,10 @@ Probability = Annotated[Number, Field(ge=0, lt=1)]
 Count = Annotated[int, Field(strict=True, gt=0)]
 Whole = Annotated[int, Field(strict=True, ge=0)]
 Precision = Literal["auto", "float32", "bfloat16"]
-PerLayer: TypeAlias = T | list[T]
+type PerLayer[T] = T | list[T]
 
 
-def per_layer(key: str, value: T | list[T], layers: int) -> list[T]:
+def per_layer[T](key: str, value: T | list[T], layers: int) -> list[T]:
     """One value for each layer, from a single value or a list."""
     if not isinstance(value, list):
         return [value] * layers
@@ -34,7 +32,7 @@ def per_layer(key: str, value: T | list[T], layers: int) -> list[T]:
     return value
 
 
-def collapse(values: list[T]) -> T | list[T]:
+def collapse[T](values: list[T]) -> T | list[T]:
     """The reverse of `per_layer`, so that `[0.1,0.1]` and `0.1` are the same run."""
     return values[0] if len(set(values)) == 1 else values
 

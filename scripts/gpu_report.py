@@ -42,7 +42,7 @@ def passes(command: list[str], seconds: int) -> bool:
     process = psutil.Popen(command, cwd=bench.SCRIPTS.parent)
     try:
         return process.wait(seconds) == 0
-    except (psutil.TimeoutExpired, subprocess.TimeoutExpired):
+    except psutil.TimeoutExpired, subprocess.TimeoutExpired:
         for each in [*process.children(recursive=True), process]:
             with contextlib.suppress(psutil.NoSuchProcess):
                 each.kill()

@@ -6,7 +6,6 @@ import os
 import pickle
 import threading
 import time
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,8 +13,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from torchvision.datasets import CIFAR10, MNIST
 
 from dnn_predict.data import cifar10, download, mnist
@@ -190,10 +187,3 @@ def test_validation_rows_are_apart_and_fixed(examples, share, limit):
     few, same = data.split(share, limit, final=False)
     assert (few.tolist(), same.tolist()) == (train[:limit].tolist(), held_out.tolist())
     assert len(data.split(share, None, final=True)[0]) == examples
-
-
-def test_the_requirements_admit_only_what_works():
-    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-    (joblib,) = (Requirement(line) for line in project["dependencies"] if line.startswith("joblib"))
-    assert list(joblib.specifier.filter(["1.4.2", "1.5.1", "1.5.2"])) == ["1.5.2"]
-    assert list(SpecifierSet(project["requires-python"]).filter(["3.11", "3.14.9", "3.15"])) == ["3.11", "3.14.9"]

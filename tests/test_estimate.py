@@ -61,7 +61,7 @@ def test_the_pace_does_not_count_the_precision_twice():
 
 @pytest.mark.parametrize("has_bfloat16", [True, False])
 def test_the_readme_states_the_whole_time_and_it_needs_no_data(dnnp, tmp_path, request, monkeypatch, has_bfloat16):
-    monkeypatch.setattr("dnn_predict.training.context.cpu_has_bfloat16", lambda: has_bfloat16)
+    monkeypatch.setattr("dnn_predict.cli.reproduce.cpu_has_bfloat16", lambda: has_bfloat16)
     done = dnnp("reproduce", "--dry-run", f"data_dir='{tmp_path}/data'")
     times = re.findall(r"^ *([\d.]+) (s|min) ", done.out, re.MULTILINE)
     assert len(times) == int(done.out.split()[0])

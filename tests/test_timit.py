@@ -241,7 +241,7 @@ def test_a_split_reports_only_what_it_holds_out(corpus, split, measured, unmeasu
 def test_true_labels_of_the_real_sample_decode_almost_perfectly():
     try:
         data = load_sample(Path(os.environ["DNNP_DATA"]))
-    except (KeyError, MissingDataError):
+    except KeyError, MissingDataError:
         pytest.skip("needs NLTK's TIMIT sample under $DNNP_DATA")
     assert data.title == "TIMIT, 16-speaker sample, not comparable with the paper"
     assert data.fingerprint == "d37203c536ecf03a"

@@ -81,7 +81,7 @@ def test_the_module_is_given_standardised_examples_in_their_own_shape(blobs):
     given = grow(SMALL, x := torch.from_numpy(blobs.x_train)).network[0](x)
     assert (given.shape, float(given.mean()), float(given.std())) == (
         x.shape,
-        *map(pytest.approx, (0, 1), (0, 0), (0.01, 0.01)),
+        *map(pytest.approx, (0, 1), (0, 0), (0.01, 0.01), strict=True),
     )
 
 

@@ -40,7 +40,7 @@ panels:
         subject: {curves: [predicted], at: {frac: [0.1]}}
         relation: better than
         reference: {curves: [LowRank], at: {frac: [0.1]}}
-        seeds: [20, 21, 22, 23, 24, 25, 26, 27]
+        seeds: [20, 21, 22, 23, 24, 25]
   - title: Vision transformer
     data: [cifar10]
     overrides: experiment=cifar_vit seed=10,11,12

@@ -14,6 +14,8 @@ from dnn_predict.paths import existing, options_of
 from dnn_predict.runner.job import require_writable
 from dnn_predict.store.records import OUTCOMES, Stored, own_runs, published_runs, read_all, read_arrays, write_arrays
 from dnn_predict.store.table import as_csv, table
+lazy from dnn_predict.paper.claims import findings  # scipy is slow to load, and figures need none of it
+lazy from dnn_predict.paper.page import for_terminal, markdown
 
 log = logging.getLogger(__name__)
 
@@ -59,9 +61,6 @@ def report(words: list[str], published: bool) -> None:
 
 def _write_page(found: Sequence[Chart], pictures: dict[Path, str], folder: Path) -> str:
     """Returns its summary for the terminal."""
-    from dnn_predict.paper.claims import findings  # scipy is slow to load, and figures need none of it
-    from dnn_predict.paper.page import for_terminal, markdown
-
     judged = findings(panels_of(found))
     write_atomically(folder / "report.md", markdown(judged, pictures).encode())
     return for_terminal(judged)

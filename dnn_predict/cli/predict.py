@@ -15,6 +15,7 @@ from dnn_predict.runner.user_code import SOURCE, CustomModel
 from dnn_predict.store.identity import as_text, flatten
 from dnn_predict.store.records import Record
 from dnn_predict.store.table import as_csv
+lazy from dnn_predict.runner.config import resolve
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +45,6 @@ def _users_module(record: Record, words: list[str]) -> Any:
         if words:
             raise InputError(f"'{words[0]}' is only for runs of your own module; this run's network is saved whole")
         return None
-    from dnn_predict.runner.config import resolve
-
     source, named = trained.pop(SOURCE, None), resolve(["model=module", *words]).model if words else None
     if not isinstance(named, CustomModel) or named.model_dump(by_alias=True) != trained:
         spelled = {

@@ -17,6 +17,8 @@ from dnn_predict.runner.job import Job
 from dnn_predict.runner.sweep import plan, run_sweep, unfinished, worker_count
 from dnn_predict.store.identity import digest
 from dnn_predict.store.records import own_runs, published_runs
+lazy from dnn_predict.cli.drawing import draw_figures
+lazy from dnn_predict.training.context import cpu_has_bfloat16
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +31,6 @@ def main(words: list[str], dry_run: bool) -> None:
     else:
         records, failures = run_sweep(_plan(request)[0], request.hydra_overrides)
         print_table(records)
-        from dnn_predict.cli.drawing import draw_figures
-
         draw_figures(request, own_runs(request.results_dir))
     for reason in request.passed_over:
         log.warning("not run: %s", reason)
@@ -70,8 +70,6 @@ def _estimate(jobs: Sequence[Job], waiting: Sequence[Sequence[str]], results_dir
     print(f"{len(left)} of {len(jobs) + len(waiting)} runs left")
     if not left:
         return
-    from dnn_predict.training.context import cpu_has_bfloat16
-
     own = own_runs(results_dir)
     published = published_runs(results_dir, beside=own)
     estimator = Estimator([run.record for run in own], [run.record for run in published], cpu_has_bfloat16())

@@ -12,6 +12,9 @@ from dnn_predict.errors import DnnpError, InputError
 from dnn_predict.runner.config import each, expand, is_hydra, key_of, parse_override, resolve
 from dnn_predict.runner.job import Job, require_writable
 from dnn_predict.store.records import Record, error_text
+lazy from dnn_predict.runner.execute import execute
+lazy from dnn_predict.runner.sweep import plan, run_search, run_sweep  # a single run needs no launcher
+lazy from dnn_predict.store.table import for_terminal, table
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +34,6 @@ def main(words: list[str], multirun: bool, show: bool) -> None:
         job = Job.plan(resolve(own), own)
         print(_summary(job, _run_one(job)))
     else:
-        from dnn_predict.runner.sweep import plan, run_search, run_sweep  # a single run needs no launcher
-
         searching = any(key_of(text) == "hydra/sweeper" and not text.endswith("=basic") for text in hydra_overrides)
         records, failures = (
             run_search(own, hydra_overrides) if searching else run_sweep(plan(expand(own)), hydra_overrides)
@@ -46,8 +47,6 @@ def _run_one(job: Job) -> Record:
         log.warning("this run has already finished; add force=true to run it again")
         return record
     require_writable(job.folder.parent)
-    from dnn_predict.runner.execute import execute
-
     bars: dict[str, tqdm] = {}  # only the present stage's is open; silent unless standard error is a terminal
     shown = contextlib.ExitStack()
 
@@ -83,8 +82,6 @@ def _summary(job: Job, record: Record) -> str:
 
 
 def print_table(records: Sequence[Record], ranked: bool = False) -> None:
-    from dnn_predict.store.table import for_terminal, table
-
     if records:
         print(for_terminal(table(records).sort_values("val_error") if ranked else table(records)))
 

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 import numpy as np
+lazy from torchvision.datasets import CIFAR10
 
 from dnn_predict.data.dataset import Labelled, labelled
 from dnn_predict.data.download import damaged, download_once
@@ -46,8 +47,6 @@ def _records(file: Path) -> np.ndarray:
 
 
 def _from_torchvision(data_dir: Path) -> list[np.ndarray]:
-    from torchvision.datasets import CIFAR10
-
     advice = f"Unpack cifar-10-binary.tar.gz or cifar-10-python.tar.gz, from the CIFAR-10 page, in {data_dir}."
     download_once(data_dir, PICKLED, lambda root: CIFAR10(root, download=True), advice)
     arrays = []

@@ -37,7 +37,7 @@ class Dataset(ABC):
     def metric(self) -> Literal["error_rate", "rmse"]:
         return "error_rate" if self.classes else "rmse"
 
-    def prepared(self, validation: float, limit: int | None, final: bool) -> "Dataset":
+    def prepared(self, validation: float, limit: int | None, final: bool) -> Dataset:
         """As a network takes it, where that depends on the rows that are trained on."""
         return self
 
@@ -80,7 +80,7 @@ class Labelled(Dataset):
     note: str = ""  # on how the examples were read
     scaling: tuple[np.ndarray, np.ndarray] | None = None  # each feature's mean and scale, which it has been given
 
-    def prepared(self, validation: float, limit: int | None, final: bool) -> "Labelled":
+    def prepared(self, validation: float, limit: int | None, final: bool) -> Labelled:
         """Feature vectors are standardised, each feature apart."""
         if self.x_train.ndim > 2 or like_pixels(sample(x := self.x_train[self.split(validation, limit, final)[0]])):
             return self

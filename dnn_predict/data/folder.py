@@ -39,7 +39,7 @@ class Folder:
                 self.files.append(entry)
         self.images = [file for file in self.files if file.suffix.lower() in SUFFIXES]
 
-    def contents(self, classes: Container[str] = ()) -> list["Folder"]:
+    def contents(self, classes: Container[str] = ()) -> list[Folder]:
         """Its folders, below any lone wrapper such as unzipping leaves. One of `classes` is never a wrapper."""
         wrapped = len(self.folders) == 1 and self.folders[0].folders and self.folders[0].name not in classes
         return self.folders[0].contents(classes) if wrapped else self.folders

@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+lazy from torchvision.datasets import MNIST
 
 from dnn_predict.data.dataset import Labelled, labelled, shuffled
 from dnn_predict.data.download import damaged, download_once
@@ -32,8 +33,6 @@ def load(data_dir: Path, path: Path | None = None) -> Labelled:
 
 
 def _fetch(root: Path) -> None:
-    from torchvision.datasets import MNIST
-
     MNIST(root, download=True)
 
 
@@ -43,7 +42,7 @@ def _read_idx(file: Path, advice: str) -> np.ndarray:
         raise MissingDataError(f"{file} is missing.\n{advice}")
     try:
         content = found.read_bytes() if found == file else gzip.decompress(found.read_bytes())
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise damaged(found) from None
     if hashlib.md5(content, usedforsecurity=False).hexdigest() != MD5[file.name]:
         raise damaged(found)

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import numpy as np
+lazy from torchvision.datasets import STL10
+lazy from torchvision.datasets.utils import check_integrity
 
 from dnn_predict.data.dataset import Labelled, fingerprint
 from dnn_predict.data.download import damaged, download_once
@@ -14,9 +16,6 @@ CLASSES = ("airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "
 
 
 def load(data_dir: Path, path: Path | None = None) -> Labelled:
-    from torchvision.datasets import STL10
-    from torchvision.datasets.utils import check_integrity
-
     folder = path or data_dir / STL10.base_folder
     advice = f"Unpack {STL10.filename}, from the STL-10 page, in {data_dir}; or use data=npz data.path=FILE."
     if path is None:

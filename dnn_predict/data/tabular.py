@@ -88,7 +88,7 @@ def load(
             f"{file}: column {target!r} has {count:,} classes; the limit is {MAX_CLASSES:,}, and half the rows"
         )
     rows = np.split(np.arange(len(frame))[:, None], [len(ys[0])])
-    parts = map(Part, (file.name, str(test)), rows, ys)
+    parts = map(Part, (file.name, str(test)), rows, ys, strict=False)
     with located(data_dir, path, folder=False):
         data = assemble(file.stem, dict(zip(("train", "test"), parts, strict=False)), task=task, as_they_are=True)
     classes = data.class_names

@@ -40,7 +40,7 @@ class Archive:
         return safetensors.torch.save(written, {KEY: json.dumps(header, separators=(",", ":"))})
 
     @classmethod
-    def read(cls, path: Path, bare: bool = False) -> "Archive":
+    def read(cls, path: Path, bare: bool = False) -> Archive:
         """With `bare`, a file that has no header of ours is accepted too."""
         if not path.is_file():
             raise InputError(f"{path} is not a file")

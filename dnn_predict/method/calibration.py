@@ -65,7 +65,7 @@ class Calibration:
             torch.backends.mha.set_fastpath_enabled(False)  # a fused transformer layer calls none of its children
             try:
                 self.output = model(*args, **kwargs)
-            except (DnnpError, OSError):
+            except DnnpError, OSError:
                 raise
             except Exception as error:
                 raise InputError(f"the model fails on the sample: {type(error).__name__}: {error}") from error

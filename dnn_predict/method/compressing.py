@@ -16,7 +16,7 @@ from dnn_predict.method.attention import expose_projections
 from dnn_predict.method.calibration import Calibration, Sample, Seen, evaluating, parted
 from dnn_predict.method.fitting import fit_error
 from dnn_predict.method.layers.compressed import Compressed, compressed_twin, stored_numbers
-from dnn_predict.method.replace import Model, copy_of, swap, tied_twin
+from dnn_predict.method.replace import copy_of, swap, tied_twin
 from dnn_predict.method.reporting import LayerReport, Report, weights_as_they_are
 from dnn_predict.method.saving import stored_bytes
 from dnn_predict.method.selection import Group, Patterns, find_groups, require_share, require_some
@@ -27,7 +27,7 @@ NARROW_LAYERS, NARROW = 0.25, 16  # and up to this share those with so few units
 
 
 @torch.inference_mode(False)  # or the copy could never be trained
-def compress(
+def compress[Model: nn.Module](
     model: Model,
     keep: float = 0.8,
     sample: Sample | Iterable[Sample] | None = None,

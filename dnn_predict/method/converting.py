@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping
 from numbers import Integral
-from typing import Any, TypeAlias, TypeVar, get_args
+from typing import Any, get_args
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +16,7 @@ from dnn_predict.method.dictionaries.space import WeightSpace
 from dnn_predict.method.fitting import Init, fit_error, start_from
 from dnn_predict.method.layers.predicted import Predicted
 from dnn_predict.method.plans import KINDS, SMOOTH_ATOMS, Aids, Dictionary, LayerPlan, covered, plan_layer
-from dnn_predict.method.replace import Model, copy_of, predict_layers
+from dnn_predict.method.replace import copy_of, predict_layers
 from dnn_predict.method.reporting import LayerReport, Report, weights_as_they_are
 from dnn_predict.method.saving import stored_bytes
 from dnn_predict.method.selection import (
@@ -29,8 +29,7 @@ from dnn_predict.method.selection import (
     require_some,
 )
 
-T = TypeVar("T")
-ByLayer: TypeAlias = T | Mapping[str, T]
+type ByLayer[T] = T | Mapping[str, T]
 
 DEFAULTS = {"frac": 0.1, "dictionary": "auto", "columns": None}
 AIDS = Aids(solve=True, spacing=0.75)
@@ -42,7 +41,7 @@ CHANCE_MARGIN = 4  # in spreads; Gaussian weights pass it less than once in 3,00
 
 
 @torch.inference_mode(False)  # or the copy could never be trained
-def convert(
+def convert[Model: nn.Module](
     model: Model,
     frac: ByLayer[float] = 0.1,
     sample: Sample | None = None,

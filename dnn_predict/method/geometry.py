@@ -16,7 +16,7 @@ class Axis(NamedTuple):
     after: int
 
     @classmethod
-    def padded(cls, size: int, taps: int, stride: int, dilation: int, padding: int | str) -> "Axis":
+    def padded(cls, size: int, taps: int, stride: int, dilation: int, padding: int | str) -> Axis:
         """With `padding` as in `nn.Conv2d`."""
         if isinstance(padding, int):
             return cls(size, taps, stride, dilation, padding, padding)
@@ -68,5 +68,5 @@ class Geometry(NamedTuple):
 def geometry_of(layer: Any, x: Tensor) -> Geometry:
     """`layer` has the attributes of `nn.Conv2d`."""
     padding = (layer.padding, layer.padding) if isinstance(layer.padding, str) else layer.padding
-    rows, columns = map(Axis.padded, x.shape[2:], layer.kernel_size, layer.stride, layer.dilation, padding)
+    rows, columns = map(Axis.padded, x.shape[2:], layer.kernel_size, layer.stride, layer.dilation, padding, strict=True)
     return Geometry(rows, columns, len(x), layer.in_channels, layer.out_channels, layer.groups)

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+lazy from transformers.core_model_loading import revert_weight_conversion
 
 from dnn_predict.errors import InputError
 from dnn_predict.method.archive import Archive
@@ -36,8 +37,6 @@ def read_folder(folder: Path, model: nn.Module) -> Archive:
 
 def _names_before_saving(model: Any, held: Mapping[str, Tensor]) -> dict[str, str]:
     """For some architectures, `save_pretrained` writes the names that their first checkpoints had."""
-    from transformers.core_model_loading import revert_weight_conversion
-
     stand_ins = {key: torch.empty_like(tensor, device="meta") for key, tensor in held.items()}
     for layer in (key.removesuffix("weight") for key in held if key.endswith(".weight")):
         stand_ins |= {layer + part: torch.empty(1, device="meta") for part in ("u", "v", "order")}

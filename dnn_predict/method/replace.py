@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from torch import Tensor, nn
 
@@ -20,8 +20,6 @@ from dnn_predict.method.layers.predicted import Blur, Predicted, Twin
 from dnn_predict.method.layers.separable import Separable
 from dnn_predict.method.plans import kind_of
 from dnn_predict.method.selection import Group
-
-Model = TypeVar("Model", bound=nn.Module)
 
 REPORT = "conversion_report"  # the attribute that `convert` sets on a model
 
@@ -95,7 +93,7 @@ def tied_twin(layer: nn.Module, first: Twin) -> Twin:
     return twin
 
 
-def swap(model: Model, twins: Mapping[nn.Module, nn.Module]) -> Model:
+def swap[Model: nn.Module](model: Model, twins: Mapping[nn.Module, nn.Module]) -> Model:
     """Put each twin wherever its layer stands in `model`, and return that."""
     for path, module in list(model.named_modules(remove_duplicate=False)):
         if path and module in twins:
@@ -109,7 +107,7 @@ def swap(model: Model, twins: Mapping[nn.Module, nn.Module]) -> Model:
     return model
 
 
-def copy_of(model: Model, meta: bool = False) -> Model:
+def copy_of[Model: nn.Module](model: Model, meta: bool = False) -> Model:
     if not isinstance(model, nn.Module):
         raise InputError(f"expected a torch.nn.Module, not {type(model).__name__}")
     if any(nn.parameter.is_lazy(parameter) or (parameter.is_meta and not meta) for parameter in model.parameters()):
@@ -120,7 +118,7 @@ def copy_of(model: Model, meta: bool = False) -> Model:
         raise InputError(f"the model cannot be copied: {error}") from error
 
 
-def to_dense(model: Model) -> Model:
+def to_dense[Model: nn.Module](model: Model) -> Model:
     """A copy of `model` with the same outputs, in which every predicted layer is an ordinary one again."""
     model = copy_of(model)
     twins: dict[nn.Module, nn.Module] = {}

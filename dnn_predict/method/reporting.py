@@ -49,7 +49,7 @@ class Report(list[LayerReport]):
         dense, learned, static = (sum(getattr(layer, count) for layer in self) for count in rows[0][2:5])
         rows.append(("total", "", f"{dense:,}", f"{learned:,}", f"{static:,}", f"{learned / dense:.1%} learned"))
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map("{:{}{}}".format, row, "<<>>><", widths)).rstrip() for row in rows]
+        lines = ["  ".join(map("{:{}{}}".format, row, "<<>>><", widths, strict=True)).rstrip() for row in rows]
         moved = "" if self.output_change is None else f" The model's outputs moved by {self.output_change:.0%}."
         return "\n".join([*lines, f"Saved, it takes {self.bytes_after:,} bytes, against {self.bytes_before:,}.{moved}"])
 

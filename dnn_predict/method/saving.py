@@ -19,7 +19,7 @@ from dnn_predict.method.layers.hashed import Hashed
 from dnn_predict.method.layers.predicted import Predicted, Twin
 from dnn_predict.method.layers.separable import Separable
 from dnn_predict.method.pretrained import leave_meta_device, read_folder
-from dnn_predict.method.replace import Model, copy_of, predicted_twin, swap, tied_twin
+from dnn_predict.method.replace import copy_of, predicted_twin, swap, tied_twin
 
 SKETCH_TOLERANCE = 1e-5  # of U's norm; far above what another machine's rounding could move
 REPLACED = "replaced_by_load"  # marks a parameter that is no longer its model's
@@ -37,7 +37,7 @@ def save(model: nn.Module, path: PathLike, *, overwrite: bool = False) -> None:
     write_atomically(path, content)
 
 
-def load(model: Model, path: PathLike) -> Model:
+def load[Model: nn.Module](model: Model, path: PathLike) -> Model:
     """Fill `model`, converted or not, from a file that `save` wrote, and return it. On an error it is left unchanged.
 
     `path` may also be a folder that transformers wrote, and `model` may have been built on the meta device.
@@ -120,7 +120,7 @@ def _sketch(u: Tensor) -> Tensor:
     return torch.stack([entries.norm(), *(entries @ (rate * places).cos() for rate in (0.7, 1.9, 2.3))])
 
 
-def unpack(model: Model, archive: Archive, path: Path) -> Model:
+def unpack[Model: nn.Module](model: Model, archive: Archive, path: Path) -> Model:
     state, layers = dict(archive.tensors), archive.header.get("layers", {})
     origins: dict[str, Origin] = {}
     for name, entry in layers.items():
@@ -151,7 +151,9 @@ def _rebuild(entry: dict[str, Any], locations: Tensor | None, key: str, path: Pa
     return u, origin
 
 
-def _fill(model: Model, state: dict[str, Tensor], layers: dict[str, Any], origins: dict[str, Origin]) -> Model:
+def _fill[Model: nn.Module](
+    model: Model, state: dict[str, Tensor], layers: dict[str, Any], origins: dict[str, Origin]
+) -> Model:
     leave_meta_device(model, state, layers)
     expose_projections(model, layers)
     modules = dict(model.named_modules(remove_duplicate=False))

@@ -1,5 +1,7 @@
 """He et al.'s ResNet for CIFAR-10, as a plain module. This file needs only torch."""
 
+from itertools import pairwise, starmap
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -29,7 +31,7 @@ class ResNet(nn.Module):
         super().__init__()
         widths = [max(1, round(width * share)) for share in (0.25, 0.5, 1) for _ in range(depth)]
         self.stem = _normalised_conv(inputs[0], widths[0], stride + 2, stride)
-        self.blocks = nn.Sequential(*map(ResidualBlock, [widths[0], *widths], widths))
+        self.blocks = nn.Sequential(*starmap(ResidualBlock, pairwise([widths[0], *widths])))
         self.head = nn.Linear(widths[-1], classes)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -37,7 +37,7 @@ class Finding:
     subject: Point | None
     reference: Point | None
     shown: Shown
-    published: "Finding | None" = None  # beside a user's own: what the published runs on the same data give
+    published: Finding | None = None  # beside a user's own: what the published runs on the same data give
 
     @property
     def points(self) -> list[Point]:

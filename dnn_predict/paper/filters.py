@@ -38,7 +38,7 @@ def draw_features(panels: Sequence[Shown]) -> Figure:
             _show(axes, filters[:: max(1, len(filters) // 20)][:20], 5)
             axes.set_xlabel(label)
         if "prediction_errors" in arrays:
-            error = _draw_errors(curve, arrays["prediction_errors"], known.mean())
+            error = _draw_errors(curve, arrays["prediction_errors"], float(known.mean()))
             pictures[-1].set_xlabel(f"predicted; relative error {error:.2f}")
         else:
             curve.remove()

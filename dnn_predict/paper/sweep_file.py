@@ -57,7 +57,7 @@ class PanelFile(_Entry):
     claims: list[Claim] = []
 
     @model_validator(mode="after")
-    def _names_fit(self) -> "PanelFile":
+    def _names_fit(self) -> PanelFile:
         if absent := [name for name in self.enlarge if name not in self.curves]:
             raise ValueError(f"enlarge: the panel has no curve {absent[0]!r}")
         for claim in self.claims:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import hydra
 import platformdirs
@@ -28,7 +28,6 @@ GROUPS = ("experiment", "data", "model", "train", "dict")
 TEXT_KEYS = ("results_dir", "data_dir", "data.path", "data.title", "data.target", "data.test")
 MAX_RUNS = 100_000
 MOST_FAULTS = 10
-T = TypeVar("T")
 
 
 @contextlib.contextmanager
@@ -126,7 +125,7 @@ def expand(overrides: Sequence[str]) -> list[list[str]]:
     return [list(run) for run in itertools.product(*axes)]
 
 
-def each(check: Callable[[Any], T], runs: Iterable[Any]) -> list[T]:
+def each[T](check: Callable[[Any], T], runs: Iterable[Any]) -> list[T]:
     """`map` over a sweep's runs, with one error that names all the bad values."""
     results, faults = [], dict[str, None]()
     for run in runs:

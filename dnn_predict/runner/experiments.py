@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError, ValidationInfo, field_validator
@@ -22,9 +22,12 @@ from dnn_predict.speech.timit import Speech
 from dnn_predict.training.blueprint import MODULE, Blueprint, Cost, Planner
 from dnn_predict.training.recipe import RateByShare, Recipe
 from dnn_predict.training.rica.design import CODES_PER_FILTER, FilterBank, RicaRecipe, quadrants
-
-if TYPE_CHECKING:
-    from dnn_predict.training.context import Context, Outcome
+lazy from dnn_predict.models.catalogue import TYPES
+lazy from dnn_predict.training.classify import classify
+lazy from dnn_predict.training.context import Context, Outcome
+lazy from dnn_predict.training.recognise import recognise
+lazy from dnn_predict.training.rica.pipeline import run_rica
+lazy from dnn_predict.training.tracing import trace
 
 
 class NetworkRun(Run):
@@ -165,17 +168,12 @@ class NetworkRun(Run):
             or self.include is not None,
         }
 
-    def perform(self, data: Any, context: "Context") -> "Outcome":
-        from dnn_predict.training.classify import classify
-
+    def perform(self, data: Any, context: Context) -> Outcome:
         return classify(data, self.parts, self.blueprint(self.inputs(data), data.outputs), self.train, context)
 
 
 @functools.lru_cache(maxsize=64)  # a sweep has many runs of each module
 def _traced(call: str, inputs: tuple[int, ...], classes: int) -> tuple[dict[Slot, bool], Slot | None]:
-    from dnn_predict.models.catalogue import TYPES
-    from dnn_predict.training.tracing import trace
-
     (name, arguments), model, include, exclude = json.loads(call)
     module = CustomModel(**model).make() if name == MODULE else TYPES[name](**arguments)
     return trace(module, inputs, classes, include, exclude)
@@ -202,9 +200,7 @@ class PhoneRun(NetworkRun):
         # The features as cached and as normalised, and a few indices for each frame.
         return self.check_network(self.inputs(data), data.classes, examples, frames * (2 * 4 * FEATURES + 64))
 
-    def perform(self, data: Any, context: "Context") -> "Outcome":
-        from dnn_predict.training.recognise import recognise
-
+    def perform(self, data: Any, context: Context) -> Outcome:
         return recognise(
             data, self.parts, self.blueprint(self.inputs(data), data.classes), self.decoder, self.train, context
         )
@@ -259,9 +255,7 @@ class RicaRun(Run):
         products = encoded * positions * (layer.units + 100) + 5 * iterations * train.patches * layer.units
         return Cost(memory, products * layer.fan_in)
 
-    def perform(self, data: Any, context: "Context") -> "Outcome":
-        from dnn_predict.training.rica.pipeline import run_rica
-
+    def perform(self, data: Any, context: Context) -> Outcome:
         plan = self.plan(data.x_train.shape[1])
         return run_rica(data, self.parts, self.model, plan, self.dictionary, self.train, context)
 

@@ -28,7 +28,7 @@ class Job:
     overrides: tuple[str, ...] = ()
 
     @classmethod
-    def plan(cls, settings: Run, overrides: Sequence[str] = ()) -> "Job":
+    def plan(cls, settings: Run, overrides: Sequence[str] = ()) -> Job:
         """Reads the data, and refuses settings that cannot run on it."""
         data = settings.load()
         name = run_id(settings.identity(), data.fingerprint, settings.method_version)

@@ -4,7 +4,7 @@ import difflib
 import importlib.util
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator
 
@@ -16,9 +16,7 @@ from dnn_predict.options import Count, Fraction, PerLayer, Section, Whole, colla
 from dnn_predict.runner.user_code import SOURCE, CustomModel, source_hash
 from dnn_predict.training.blueprint import Cost
 from dnn_predict.training.recipe import Parts, Training
-
-if TYPE_CHECKING:
-    from dnn_predict.training.context import Context, Outcome
+lazy from dnn_predict.training.context import Context, Outcome
 
 # These never decide a run's identity.
 PLACEMENT = ("device", "threads", "data_dir", "results_dir", "force", "tensorboard")
@@ -95,7 +93,7 @@ class Run(Section):
         """Raise InputError unless these settings can run on `data`; otherwise say what the run will take."""
         raise NotImplementedError
 
-    def perform(self, data: Any, context: "Context") -> "Outcome":
+    def perform(self, data: Any, context: Context) -> Outcome:
         """Train on data that `check` has passed."""
         raise NotImplementedError
 

@@ -18,6 +18,7 @@ from hydra.core.plugins import Plugins
 from hydra.experimental.callback import Callback
 from hydra.types import HydraContext
 from omegaconf import DictConfig
+lazy import torch
 
 from dnn_predict.errors import DnnpError, InputError, first_line
 from dnn_predict.memory import available_bytes
@@ -28,6 +29,7 @@ from dnn_predict.runner.monitor import ENDED, monitoring, posts
 from dnn_predict.runner.settings import Run
 from dnn_predict.runner.worker import PLANNED, Work
 from dnn_predict.store.records import Record, read_record
+lazy from dnn_predict.training.context import choose_device
 
 log = logging.getLogger(__name__)
 
@@ -151,9 +153,5 @@ def local_gpus(runs: Sequence[Run]) -> int:
     """How many GPUs the workers can be spread over. Refuses a device that is absent."""
     if not (names := {run.device for run in runs} - {"cpu"}):
         return 0
-    import torch
-
-    from dnn_predict.training.context import choose_device
-
     devices = {choose_device(name) for name in names} - {torch.device("cpu")}
     return torch.cuda.device_count() if torch.device("cuda") in devices else len(devices)

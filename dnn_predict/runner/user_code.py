@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict, Field
+lazy import hydra.utils
+lazy from torch import nn
 
 from dnn_predict.errors import InputError, first_line
 from dnn_predict.options import Section
@@ -30,9 +32,6 @@ class CustomModel(Section):
         return call | {SOURCE: source_hash(_targets(call))}
 
     def make(self) -> Any:
-        import hydra.utils
-        from torch import nn
-
         self.identity()  # which finds the code
         try:
             module = hydra.utils.instantiate(self.model_dump(by_alias=True), _convert_="all")

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+lazy from torch.utils.tensorboard import SummaryWriter
+
 log = logging.getLogger(__name__)
 
 STAGE_WIDTH, NUMBER_WIDTH = 12, 9
@@ -15,8 +17,6 @@ def watching(level: int, curves: Path | None) -> Iterator[Callable[[str, int, di
     """Gives a `Context.report`, which logs a row at that level, and writes events in the folder `curves`."""
     heading, writer = "", None
     if curves:
-        from torch.utils.tensorboard import SummaryWriter
-
         writer = SummaryWriter(str(curves))
 
     def report(stage: str, epoch: int, entry: dict[str, float]) -> None:

@@ -22,6 +22,7 @@ from dnn_predict.paths import using_config_dir
 from dnn_predict.runner.config import key_of, resolve
 from dnn_predict.runner.job import Job
 from dnn_predict.runner.monitor import ENDED, PERIOD, RUNNING, post
+lazy from dnn_predict.runner.execute import execute
 
 PLANNED = "planned_id"  # the key under which a sweep tells a worker which run it expects; a search cannot know
 
@@ -47,8 +48,6 @@ class Work:
                 post(self.board, name, RUNNING, f"{stage} {done / total:.0%}")
 
         try:
-            from dnn_predict.runner.execute import execute
-
             job = self._plan()
             if job.run_id != (name := planned or job.run_id):
                 raise DnnpError("its data, your code or a configuration file has changed since the sweep began")

@@ -38,7 +38,7 @@ class Decoder:
     log_priors: Scores
 
     @classmethod
-    def counted(cls, train: Sequence[Utterance], weights: Decoding) -> "Decoder":
+    def counted(cls, train: Sequence[Utterance], weights: Decoding) -> Decoder:
         """Everything that it knows is counted from `train`."""
         paths = [utterance.states for utterance in train]
         bigram = estimate_bigram([utterance.phones for utterance in train])

@@ -47,7 +47,7 @@ class Record(BaseModel):
     history: dict[str, list[dict[str, int | float]]]
 
     @model_validator(mode="after")
-    def _is_whole(self) -> "Record":
+    def _is_whole(self) -> Record:
         """Readers rely on these keys."""
         config = self.config
         named = all(isinstance(config.get(key), dict) and "name" in config[key] for key in ("data", "dict", "train"))
@@ -88,7 +88,7 @@ def read_record(folder: Path) -> Record | None:
     path = folder / RECORD
     try:
         return Record.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except OSError as error:
         log.warning("cannot read %s: %s", path, error.strerror)
@@ -138,7 +138,7 @@ def read_arrays(folder: Path, names: Container[str] | None = None) -> dict[str, 
             return {name: archive[name] for name in archive if names is None or name in names}
     except FileNotFoundError:
         return {}
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+    except ValueError, EOFError, zipfile.BadZipFile, zlib.error:
         log.warning("%s is damaged, and is left out", folder / ARRAYS)
         return {}
 

@@ -112,4 +112,4 @@ def for_terminal(frame: pd.DataFrame) -> str:
             ]
     aligned = [[heading, *texts] for heading, texts in cells.items()]
     widths = [max(map(len, column)) for column in aligned]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*aligned, strict=True))
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in zip(*aligned, strict=True))

@@ -32,7 +32,7 @@ class Context:
     def generator(self, *purpose: object) -> torch.Generator:
         return torch.Generator().manual_seed(self.seed_for(*purpose))
 
-    def for_member(self, number: int) -> "Context":
+    def for_member(self, number: int) -> Context:
         """For a further network of an ensemble, with its own seed and checkpoints."""
         folder = self.checkpoints.folder
         return replace(

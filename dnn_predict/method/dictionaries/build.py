@@ -113,7 +113,7 @@ class Origin:
     locations: Tensor | None
 
     @classmethod
-    def of(cls, space: WeightSpace) -> "Origin":
+    def of(cls, space: WeightSpace) -> Origin:
         """For a space whose dictionary has been built. The aids that read the data are left out: they keep the span."""
         aids = space.aids.model_copy(update={"whiten": None, "normalise": False})
         return cls(space.plan, space.options, aids, space.generator.initial_seed(), vars(space).get("locations"))
@@ -133,6 +133,6 @@ class Origin:
         return {"plan": dataclasses.asdict(self.plan), "options": options, "aids": aids, "seed": self.seed}
 
     @classmethod
-    def described(cls, entry: dict[str, Any], locations: Tensor | None) -> "Origin":
+    def described(cls, entry: dict[str, Any], locations: Tensor | None) -> Origin:
         plan = LayerPlan(**entry["plan"] | {"grid": tuple(entry["plan"]["grid"] or ()) or None})
         return cls(plan, Dictionary(**entry["options"]), Aids(**entry["aids"]), entry["seed"], locations)

@@ -28,7 +28,7 @@ class WeightSpace:
     generator: torch.Generator
     rows: Tensor | None = None  # the samples, if there are any
     weight: Tensor | None = None  # the ordinary layer's, as (units, ...)
-    function: Callable[["WeightSpace"], Tensor] | None = None  # in place of the one that the plan names
+    function: Callable[[WeightSpace], Tensor] | None = None  # in place of the one that the plan names
     train_autoencoder: Callable[[Tensor], Tensor] | None = None  # samples to (features, positions)
 
     def __post_init__(self) -> None:

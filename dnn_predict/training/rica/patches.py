@@ -39,7 +39,7 @@ class Whitening:
     matrix: Tensor
 
     @classmethod
-    def fit(cls, patches: Tensor, floor: float) -> "Whitening":
+    def fit(cls, patches: Tensor, floor: float) -> Whitening:
         """Directions with less than about `floor` of the largest possible variance are not amplified in full."""
         normalised = normalise(patches)
         # On the CPU, since not every device has float64.
