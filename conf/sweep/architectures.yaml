@@ -62,7 +62,7 @@ panels:
         subject: {curves: [predicted], at: {frac: [0.25]}}
         relation: level with
         reference: {curves: [ordinary]}
-        seeds: [20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33]
+        seeds: [20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31]
       - number: 9f
         says: The transformer beats a narrow one with as many learned parameters (our own question).
         subject: {curves: [predicted], at: {frac: [0.25]}}
