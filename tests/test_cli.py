@@ -2,6 +2,8 @@ import io
 import json
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -183,3 +185,9 @@ def test_panels_for_other_data_are_named_last(dnnp):
     first, *_, last = done.err.splitlines()
     assert first.startswith("MNIST, 5,000-digit sample")
     assert last.startswith("not run: fig4, Phone recognition")
+
+
+def test_a_command_that_has_loaded_torchvision_ends_quietly(tmp_path):
+    code = "import sys, torchvision; from dnn_predict.cli import program; sys.exit(program())"
+    done = subprocess.run([sys.executable, "-c", code, "run", "--show"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -114,5 +114,6 @@ def program() -> int:
     gc.set_threshold(100_000)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # titles may hold any letter
     status = main()
-    gc.freeze()
+    if "triton" not in sys.modules:  # it would report its uncollected objects as leaks
+        gc.freeze()
     return status
