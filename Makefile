@@ -4,7 +4,8 @@ BIN := $(VENV)/bin
 # The product alone, and with the extras and tools for development.
 USABLE := $(VENV)/.usable
 READY := $(VENV)/.installed
-UV_INSTALL := $(BIN)/uv pip install --python $(BIN)/python
+# Where Python may not cache bytecode, as in many containers, every command would compile torch anew.
+UV_INSTALL := $(BIN)/uv pip install --python $(BIN)/python $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
 # uv picks torch's build for this machine. Where PyTorch's index is out of reach it takes PyPI's; pip knows your mirrors.
 INSTALL = $(UV_INSTALL) --torch-backend=auto -e $(1) || $(UV_INSTALL) -e $(1) || $(BIN)/pip install -e $(1)
 
